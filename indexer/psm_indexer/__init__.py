@@ -1,0 +1,1 @@
+"""Sources, training runs, bulk writing and evaluation."""

@@ -1,0 +1,1 @@
+"""Multimodal image ranking for Elasticsearch and OpenSearch."""

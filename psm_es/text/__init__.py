@@ -1,0 +1,1 @@
+"""Words from tags, captions and queries."""
