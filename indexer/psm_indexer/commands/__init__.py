@@ -1,0 +1,1 @@
+"""The commands that read collections and corpora."""

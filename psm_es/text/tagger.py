@@ -1,0 +1,131 @@
+"""A part-of-speech tagger: a second-order hidden Markov model over the universal tags."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+
+from psm_es.paths import home
+from psm_es.text import tag_counts
+from psm_es.text.spelling import UNTOLD, cases, endings, fold
+from psm_es.text.tag_counts import TagCounts, histories, state_of, tag_of, unpack
+from psm_es.text.viterbi import BOUNDARY, Candidates, viterbi
+
+SHIPPED = Path(__file__).with_name("taggers")
+LANGUAGE_CODE = re.compile(r"[a-z]{2,3}")
+
+LOG_BEAM = math.log(200)
+_LEAST_TAG_SHARE = 0.002
+_CASES = 3
+
+
+def lidstone(seen: float, total: float, added: float, prior: float) -> float:
+    """A count's smoothed share of its row, with `added` pseudo-counts spread over the row as `prior` is.
+
+    With V outcomes and a uniform prior this is (seen + λ) / (total + λV), where λV = added.
+    """
+    return (seen + added * prior) / (total + added)
+
+
+class _LogTransitions(dict[str, float]):
+    """log P(state | one history), worked out on demand: few of the pairs ever occur."""
+
+    def __init__(self, rows: Sequence[tuple[Mapping[str, int], int]], added: float) -> None:
+        self._rows = rows
+        self._added = added
+
+    def __missing__(self, state: str) -> float:
+        p = 1 / len(self._rows[0][0])
+        for row, total in self._rows:
+            p = lidstone(row.get(state, 0), total, self._added, p)
+        self[state] = log_p = math.log(p)
+        return log_p
+
+
+class Tagger:
+    """Threads may share one: its only changing state is memos of pure functions."""
+
+    def __init__(self, counts: TagCounts) -> None:
+        self._counts = counts
+        self._smoothing = counts.smoothing
+        self._state_counts = unpack(counts.transitions[""])
+        self._tags = sorted({tag_of(state) for state in self._state_counts} - {BOUNDARY})
+        self._case_counts = {tag: unpack(counts.cases.get(tag, "")) for tag in self._tags}
+        self._history_row = cache(self._read_history)
+        self._after = cache(self._transitions_after)
+        self.log_transitions = cache(lambda before, last: self._after(tag_of(before), last))
+        self.candidates = lru_cache(maxsize=50_000)(self._candidates)
+
+    def tag(self, tokens: Sequence[str]) -> list[str]:
+        """One universal tag (NOUN, PROPN, VERB, ADJ, ...) for each token of a sentence or caption."""
+        lattice = map(self.candidates, tokens, cases(tokens))
+        return [tag_of(state) for state in viterbi(lattice, self.log_transitions, LOG_BEAM)]
+
+    def _read_history(self, history: str) -> tuple[dict[str, int], int]:
+        row = unpack(self._counts.transitions.get(history, ""))
+        return row, sum(row.values())
+
+    def _transitions_after(self, before: str, last: str) -> Mapping[str, float]:
+        rows = [self._history_row(history) for history in histories(before, last)]
+        return _LogTransitions(rows, self._smoothing.transition)
+
+    def _candidates(self, token: str, case: str) -> Candidates:
+        """log P(token | state), up to a term that is the same for all states, by Bayes' rule from P(tag | token)."""
+        word = fold(token)
+        uses = unpack(self._counts.words.get(word, ""))
+        shares = {tag: p * self._case_given(tag, case, uses) for tag, p in self._tags_given(word, uses).items()}
+        least = _LEAST_TAG_SHARE * max(shares.values())
+        states = ((state_of(tag, word, self._counts.own_states), p) for tag, p in shares.items() if p >= least)
+        return [(state, math.log(p / self._state_counts.get(state, 1))) for state, p in states]
+
+    def _tags_given(self, word: str, uses: Mapping[str, int]) -> dict[str, float]:
+        seen: Counter[str] = Counter()
+        for use, n in uses.items():
+            seen[use.partition(":")[0]] += n
+        total = seen.total()
+        if word in self._counts.own_states:
+            return {tag: n / total for tag, n in seen.items()}
+        return {tag: lidstone(seen[tag], total, self._smoothing.word, p) for tag, p in self._guess(word).items()}
+
+    def _guess(self, word: str) -> dict[str, float]:
+        """P(tag | shape and suffix). Each suffix's estimate is the prior of the next longer one."""
+        shares = dict.fromkeys(self._tags, 1 / len(self._tags))
+        for ending in endings(word):
+            row = unpack(self._counts.endings.get(ending, ""))
+            if not row:
+                break
+            total = sum(row.values())
+            shares = {tag: lidstone(row.get(tag, 0), total, self._smoothing.ending, p) for tag, p in shares.items()}
+        return shares
+
+    def _case_given(self, tag: str, case: str, uses: Mapping[str, int]) -> float:
+        """P(case | word, tag), with the habit of the tag's rare words as the prior."""
+        if case == UNTOLD:
+            return 1.0
+        habit = self._case_counts[tag]
+        prior = lidstone(habit.get(case, 0), sum(habit.values()), 1.0, 1 / _CASES)
+        told = sum(n for use, n in uses.items() if use.startswith(f"{tag}:") and not use.endswith(UNTOLD))
+        return lidstone(uses.get(f"{tag}:{case}", 0), told, self._smoothing.case, prior)
+
+
+def user_file(language: str) -> Path:
+    return home() / "taggers" / f"{language}.json.gz"
+
+
+def load_tagger(language: str) -> Tagger | None:
+    """The user's own tagger for a language code, else the shipped one, else None."""
+    if not LANGUAGE_CODE.fullmatch(language):
+        return None
+    own = user_file(language)
+    for path in (own, SHIPPED / own.name):
+        if path.is_file():
+            return _load(path, path.stat().st_mtime_ns)
+    return None
+
+
+@lru_cache(maxsize=16)
+def _load(path: Path, modified: int) -> Tagger:
+    """`modified` is part of the cache's key, so that a running service picks up a refitted file."""
+    return Tagger(tag_counts.load(path))
