@@ -1,0 +1,107 @@
+"""Compares what psm-es reads from real photo files with what ExifTool reads, and times decoding.
+
+    python benchmarks/photo_files.py FOLDER
+
+FOLDER has the files and `expected.jsonl`, with `path`, `keywords`, `title`, `description`, `orientation` and `size`
+(before rotation) for each. The exit status is 1 if any file disagrees.
+"""
+
+import argparse
+import io
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from psm_es.images import Picture, content_hash, decode, read_file, thumbnail
+from psm_indexer.cleaning import is_boilerplate, tidy
+from psm_indexer.metadata import with_metadata
+from psm_indexer.record import Record
+from psm_indexer.sources import Source, read_source
+
+
+def disagreements(record: Record, expected: dict[str, Any], sidecars: list[dict[str, Any]]) -> list[str]:
+    data = read_file(record.location)
+    picture = decode(data)
+    record, notes = with_metadata(record, data)
+    problems = [note.reason for note in notes if note.kind == "metadata"]
+
+    size = expected["size"][::-1] if (expected["orientation"] or 1) >= 5 else expected["size"]
+    # ExifTool gives HEIC's coded size, which is padded to an even number.
+    padding = 1 if expected["type"] == "HEIC" else 0
+    if not (0 <= size[0] - picture.width <= padding and 0 <= size[1] - picture.height <= padding):
+        problems.append(f"size {picture.width} x {picture.height}, expected {size}")
+
+    for row in [expected, *sidecars]:
+        problems += [f"no keyword {word!r}" for word in row["keywords"] if word not in record.tags]
+        texts = [tidy(text) for text in (row["title"], row["description"]) if text and not is_boilerplate(text)]
+        problems += [f"no text {text!r}" for text in texts if text not in [record.title, *record.captions]]
+    # `keywords` leaves out the hierarchies, which are in ExifTool's raw output.
+    known = json.dumps([expected, *sidecars], ensure_ascii=False)
+    return problems + [f"unexpected keyword {tag!r}" for tag in record.tags if tag not in known]
+
+
+def check(folder: Path) -> bool:
+    lines = (folder / "expected.jsonl").read_text(encoding="utf-8").splitlines()
+    expected = {str(folder / row["path"]): row for row in map(json.loads, lines)}
+    records = {item.location: item for item in read_source(Source(str(folder))) if isinstance(item, Record)}
+    images = [path for path, row in expected.items() if row["size"]]
+    agreed = 0
+    for path in images:
+        problems = ["not found"]
+        if record := records.get(path):
+            problems = disagreements(record, expected[path], [expected[sidecar] for sidecar in record.sidecars])
+        agreed += not problems
+        for problem in problems:
+            print(f"{expected[path]['path']}: {problem}")
+    print(f"{agreed} of {len(images)} images agree")
+    return agreed == len(images)
+
+
+def large_jpeg() -> bytes:
+    """24 megapixels and about 7 MB: smooth shapes under sensor noise."""
+    random = np.random.default_rng(0)
+    shapes = Image.fromarray(random.integers(30, 226, (40, 60, 3), dtype=np.uint8)).resize((6000, 4000))
+    noise = random.integers(0, 19, (4000, 6000, 1), dtype=np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(np.asarray(shapes) + noise).save(buffer, "JPEG", quality=90)
+    return buffer.getvalue()
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(7):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return 1000 * float(np.median(times))
+
+
+def time_decoding() -> None:
+    data = large_jpeg()
+
+    def full() -> Picture:
+        image = Image.open(io.BytesIO(data))
+        image.load()
+        return Picture(image, *image.size)
+
+    def prepare(picture: Picture) -> object:
+        return content_hash(data), picture.image.resize((224, 224), Image.Resampling.BICUBIC), thumbnail(picture)
+
+    print(f"CPU time for a 24-megapixel JPEG of {len(data) / 1e6:.1f} MB")
+    print(f"  reduced decode, hash, resize, thumbnail: {milliseconds(lambda: prepare(decode(data))):.0f} ms")
+    print(f"  full decode, hash, resize, thumbnail: {milliseconds(lambda: prepare(full())):.0f} ms")
+    print(f"  full decode alone: {milliseconds(full):.0f} ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    all_agree = check(parser.parse_args().folder.resolve())
+    time_decoding()
+    sys.exit(0 if all_agree else 1)

@@ -1,0 +1,118 @@
+"""Where each file format keeps its XMP, IPTC and EXIF. No pixels are decoded."""
+
+import re
+import struct
+import zlib
+from dataclasses import dataclass, field
+
+from PIL import Image
+from PIL.ExifTags import Base as Tag
+
+from psm_es.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
+from psm_indexer.metadata.facts import Facts, legacy_text
+from psm_indexer.metadata.xmp import MAX_XMP_BYTES
+
+_PHOTOSHOP_IPTC = 0x0404
+_RAW_HEADER_BYTES = 1 << 16
+_PNG_XMP = (b"XML:com.adobe.xmp", b"Raw profile type xmp")
+_PNG_IPTC = (b"Raw profile type iptc", b"Raw profile type 8bim")
+_PNG_EXIF = (b"Raw profile type exif", b"Raw profile type APP1")
+_PNG_KEYS = (*_PNG_XMP, *_PNG_IPTC, *_PNG_EXIF, b"Title", b"Description")
+
+
+@dataclass
+class Blocks:
+    xmp: list[bytes] = field(default_factory=list)
+    iptc: list[bytes] = field(default_factory=list)
+    exif: list[bytes] = field(default_factory=list)
+    plain: Facts = field(default_factory=Facts)
+    """PNG's own title and description."""
+    problems: list[str] = field(default_factory=list)
+
+
+def find_blocks(data: bytes) -> Blocks:
+    if data.startswith(PNG_START):
+        return _png_blocks(data)
+    if data.startswith(TIFF_STARTS):
+        return _tiff_blocks(data)
+    if is_raw(data):
+        return _tiff_blocks(_tiff_inside(data))
+    with open_image(data) as image:
+        info = image.info
+    xmp, iptc, exif = info.get("xmp"), info.get("photoshop", {}).get(_PHOTOSHOP_IPTC), info.get("exif")
+    if data.startswith(b"GIF") and (start := data.find(b"\xff\x0bXMP DataXMP")) > 0:
+        xmp = data[start + 13 : data.find(b"\x01\xff\xfe", start)]
+    return Blocks([xmp] if xmp else [], [iptc] if iptc else [], [exif] if exif else [])
+
+
+def _tiff_blocks(data: bytes) -> Blocks:
+    """A TIFF file is itself an EXIF block, with the other two as tags."""
+    tags = Image.Exif()
+    tags.load(data)
+    xmp, iptc = (_tag_bytes(tags.get(tag), tags.endian) for tag in (Tag.XMLPacket, Tag.IPTCNAA))
+    return Blocks([xmp] if xmp else [], [iptc] if iptc else [], [data] if data else [])
+
+
+def _tag_bytes(value: object, endian: str | None) -> bytes:
+    if isinstance(value, tuple) and isinstance(value[0], int):
+        # Photoshop declares its IPTC bytes to be 32-bit numbers.
+        return struct.pack(f"{endian}{len(value)}I", *value)
+    if isinstance(value, str):
+        return value.encode("latin-1")
+    return value if isinstance(value, bytes) else b""
+
+
+def _tiff_inside(data: bytes) -> bytes:
+    """Olympus and Panasonic RAW are TIFF under another signature; Canon and Fujifilm put one near the start."""
+    for start in TIFF_STARTS:
+        if data.startswith(start[:2]):
+            return start + data[4:]
+    match = re.search(rb"II\*\x00|MM\x00\*", data[:_RAW_HEADER_BYTES])
+    return data[match.start() : match.start() + _RAW_HEADER_BYTES] if match else b""
+
+
+def _png_blocks(data: bytes) -> Blocks:
+    """Pillow reaches the chunks that follow the pixels only by decoding those."""
+    blocks = Blocks()
+    seen = set()
+    for kind, chunk in png_chunks(data):
+        if kind == b"eXIf" and not blocks.exif:
+            blocks.exif.append(bytes(chunk[8:-4]))
+        elif kind in (b"tEXt", b"zTXt", b"iTXt"):
+            key, _, body = bytes(chunk[8:-4]).partition(b"\0")
+            if key in _PNG_KEYS and key not in seen:
+                seen.add(key)
+                try:
+                    _add_png_text(blocks, key, _png_text(kind, body))
+                except (ValueError, IndexError, zlib.error):
+                    blocks.problems.append(f"PNG text {key.decode()!r} not read: it is damaged or too large")
+    return blocks
+
+
+def _png_text(kind: bytes, body: bytes) -> bytes:
+    if kind == b"iTXt":
+        compressed, body = body[0] == 1, body[2:].split(b"\0", 2)[2]
+    else:
+        compressed = kind == b"zTXt"
+        body = body[1:] if compressed else body
+    text = zlib.decompressobj().decompress(body, MAX_XMP_BYTES + 1) if compressed else body
+    if len(text) > MAX_XMP_BYTES:
+        raise ValueError("too large")
+    return text
+
+
+def _add_png_text(blocks: Blocks, key: bytes, text: bytes) -> None:
+    if key.startswith(b"Raw profile"):
+        # ImageMagick's form: a name, a length, then hexadecimal digits.
+        text = bytes.fromhex(b"".join(text.split()[2:]).decode("ascii"))
+    if key in _PNG_XMP:
+        blocks.xmp.append(text)
+    elif key in _PNG_EXIF:
+        blocks.exif.append(text)
+    elif key in _PNG_IPTC:
+        # It may be wrapped in a Photoshop resource, whose header is 12 bytes long.
+        start = text.find(b"8BIM\x04\x04")
+        if start >= 0 or not text.startswith(b"8BIM"):
+            blocks.iptc.append(text[start + 12 :] if start >= 0 else text)
+    else:
+        (blocks.plain.titles if key == b"Title" else blocks.plain.captions).append(legacy_text(text))

@@ -1,0 +1,103 @@
+"""XMP, embedded or in a sidecar.
+
+Only the properties named here are read, so predictions exported under `urn:psm-es:xmp:1` never come back as tags.
+"""
+
+import io
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+
+from psm_es.errors import PsmError
+from psm_indexer.metadata.facts import Facts, camera_name, first_date
+
+MAX_XMP_BYTES = 4 << 20
+MAX_XMP_DEPTH = 64
+
+_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
+_DC = "{http://purl.org/dc/elements/1.1/}"
+_XMP = "{http://ns.adobe.com/xap/1.0/}"
+_EXIF = "{http://ns.adobe.com/exif/1.0/}"
+_TIFF = "{http://ns.adobe.com/tiff/1.0/}"
+_PHOTOSHOP = "{http://ns.adobe.com/photoshop/1.0/}"
+_LIGHTROOM = "{http://ns.adobe.com/lightroom/1.0/}"
+_DIGIKAM = "{http://www.digikam.org/ns/1.0/}"
+_IPTC = "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}"
+_REGIONS = "{http://www.metadataworkinggroup.com/schemas/regions/}"
+_WINDOWS = "{http://ns.microsoft.com/photo/1.0/}"
+_WINDOWS_REGION = "{http://ns.microsoft.com/photo/1.2/t/Region#}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+def read_sidecar(path: str) -> Facts:
+    try:
+        if not Path(path).is_file():
+            raise PsmError("it is not a file")
+        with Path(path).open("rb") as file:
+            return read_xmp(file.read(MAX_XMP_BYTES + 1))
+    except OSError as error:
+        raise PsmError(str(error.strerror)) from error
+
+
+def read_xmp(packet: bytes) -> Facts:
+    root = _parse(packet)
+    # Deeper descriptions are about other things, such as the files that were pasted into this one.
+    subjects = [subject for rdf in root.iter(f"{_RDF}RDF") for subject in rdf]
+
+    def values(*names: str) -> list[str]:
+        return [value for name in names for subject in subjects for value in _values(subject, name)]
+
+    slashed = values(f"{_DIGIKAM}TagsList", f"{_WINDOWS}LastKeywordXMP")
+    return Facts(
+        keywords=values(f"{_DC}subject", f"{_LIGHTROOM}hierarchicalSubject")
+        + [path.replace("/", "|") for path in slashed],
+        people=values(f"{_IPTC}PersonInImage") + _faces(root),
+        titles=values(f"{_DC}title"),
+        headlines=values(f"{_PHOTOSHOP}Headline"),
+        captions=values(f"{_DC}description"),
+        date=first_date(values(f"{_EXIF}DateTimeOriginal", f"{_PHOTOSHOP}DateCreated")),
+        fallback_date=first_date(values(f"{_XMP}CreateDate")),
+        camera=camera_name("".join(values(f"{_TIFF}Make")[:1]), "".join(values(f"{_TIFF}Model")[:1])),
+    )
+
+
+def _parse(packet: bytes) -> Element:
+    if len(packet) > MAX_XMP_BYTES:
+        raise PsmError(f"it is over the limit of {MAX_XMP_BYTES:,} bytes")
+    depth = 0
+    try:
+        for event, element in iterparse(io.BytesIO(packet.lstrip()), ("start", "end"), forbid_dtd=True):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_XMP_DEPTH:
+                raise PsmError(f"it is nested deeper than the limit of {MAX_XMP_DEPTH} levels")
+            if depth == 0:
+                # Stopping here passes over the padding that writers leave after the root element.
+                root: Element = element
+                return root
+    except DefusedXmlException as error:
+        raise PsmError("it has a document type declaration, which XMP does not allow") from error
+    except ParseError as error:
+        raise PsmError(f"it is not valid XML ({error})") from error
+    raise PsmError("it is empty")
+
+
+def _values(subject: Element, name: str) -> list[str]:
+    """A property is an attribute, an element with text, or an element with a list. The default language is first."""
+    values = [subject.attrib[name]] if name in subject.attrib else []
+    for element in subject:
+        if element.tag == name:
+            items = sorted(element.iter(f"{_RDF}li"), key=lambda item: item.get(_LANGUAGE) != "x-default")
+            values += [item.text or "" for item in items or [element]]
+    return values
+
+
+def _faces(root: Element) -> list[str]:
+    names = []
+    for element in root.iter():
+        names += _values(element, f"{_WINDOWS_REGION}PersonDisplayName")
+        # Regions also mark pets, bar codes and the point of focus.
+        if _values(element, f"{_REGIONS}Type") == ["Face"]:
+            names += _values(element, f"{_REGIONS}Name")
+    return names
