@@ -1,6 +1,7 @@
 """Which files are images, and opening one without decoding its pixels."""
 
 import io
+import re
 from collections.abc import Iterator
 
 from PIL import Image
@@ -39,6 +40,21 @@ def is_raw(data: bytes) -> bool:
     return (
         starts_with_preview or Tag.DNGVersion in tags or tags.get(Tag.PhotometricInterpretation) in _SENSOR_PHOTOMETRICS
     )
+
+
+def lacks_scans(jpeg: bytes) -> bool:
+    """Whether a progressive JPEG stops before every coefficient of every component has had its last scan."""
+    frames = list(re.finditer(rb"\xff([\xc0-\xc2])\x00[\x0b\x11\x14]\x08....(.)", jpeg, re.DOTALL))
+    # Earlier frames are embedded thumbnails.
+    if not frames or frames[-1][1] != b"\xc2":
+        return False
+    finished = 0
+    for scan in re.finditer(rb"\xff\xda\x00.([\x01-\x04])(?=(.{11}))", jpeg[frames[-1].end() :] + bytes(8), re.DOTALL):
+        components = ord(scan[1])
+        first, last, precision = scan[2][2 * components :][:3]
+        if precision & 0x0F == 0:
+            finished += components * (last - first + 1)
+    return finished < 64 * ord(frames[-1][2])
 
 
 def png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:

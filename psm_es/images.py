@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageChops, UnidentifiedImageError
 
 from psm_es.colour import to_srgb
 from psm_es.errors import BadImage
-from psm_es.formats import JPEG_START, PNG_START, is_raw, open_image, png_without_metadata
+from psm_es.formats import JPEG_START, PNG_START, is_raw, lacks_scans, open_image, png_without_metadata
 
 MAX_BYTES = 1 << 30
 MAX_PIXELS = 260_000_000
@@ -157,7 +157,7 @@ def _decode_unterminated(data: bytes, side: int, max_pixels: int) -> Picture:
     data = data.rstrip(b"\0") + b"\0"
     picture = _decode(data + _JPEG_END, side, max_pixels)
     with_junk = _decode(data + bytes(range(1, 255)) * 16 + _JPEG_END, side, max_pixels)
-    if ImageChops.difference(picture.image, with_junk.image).getbbox():
+    if ImageChops.difference(picture.image, with_junk.image).getbbox() or lacks_scans(data):
         raise BadImage("corrupt image: the file is cut off before the end of the picture")
     return picture
 

@@ -5,7 +5,7 @@ import struct
 import zlib
 from dataclasses import dataclass, field
 
-from PIL import Image
+from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
 
 from psm_es.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
@@ -47,19 +47,21 @@ def find_blocks(data: bytes) -> Blocks:
 
 def _tiff_blocks(data: bytes) -> Blocks:
     """A TIFF file is itself an EXIF block, with the other two as tags."""
-    tags = Image.Exif()
-    tags.load(data)
-    xmp, iptc = (_tag_bytes(tags.get(tag), tags.endian) for tag in (Tag.XMLPacket, Tag.IPTCNAA))
-    return Blocks([xmp] if xmp else [], [iptc] if iptc else [], [data] if data else [])
+    if not data:
+        return Blocks()
+    return Blocks(_tag_bytes(data, Tag.XMLPacket), _tag_bytes(data, Tag.IPTCNAA), [data])
 
 
-def _tag_bytes(value: object, endian: str | None) -> bytes:
-    if isinstance(value, tuple) and isinstance(value[0], int):
-        # Photoshop declares its IPTC bytes to be 32-bit numbers.
-        return struct.pack(f"{endian}{len(value)}I", *value)
-    if isinstance(value, str):
-        return value.encode("latin-1")
-    return value if isinstance(value, bytes) else b""
+def _tag_bytes(data: bytes, wanted: int) -> list[bytes]:
+    """Photoshop declares its IPTC bytes to be 32-bit numbers, of which Pillow would keep only the first."""
+    order = "<" if data.startswith(b"II") else ">"
+    (start,) = struct.unpack_from(f"{order}I", data, 4)
+    (entries,) = struct.unpack_from(f"{order}H", data, start)
+    for tag, kind, count, offset in struct.iter_unpack(f"{order}HHII", data[start + 2 : start + 2 + 12 * entries]):
+        size = count * 4 if kind == TiffTags.LONG else count
+        if tag == wanted and size > 4:
+            return [data[offset : offset + size]]
+    return []
 
 
 def _tiff_inside(data: bytes) -> bytes:

@@ -32,7 +32,7 @@ def read_iptc(block: bytes) -> Facts:
 
 
 def _datasets(block: bytes) -> defaultdict[tuple[int, int], list[bytes]]:
-    if block[0] not in (_MARKER, 0):
+    if not block or block[0] not in (_MARKER, 0):
         raise PsmError("it is damaged")
     datasets = defaultdict[tuple[int, int], list[bytes]](list)
     start = 0

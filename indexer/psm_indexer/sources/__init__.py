@@ -30,6 +30,8 @@ def read_source(source: Source) -> Iterator[Record | Note]:
     for item in _items(source):
         empty = empty and isinstance(item, Note)
         yield item
+    if empty and Path(source.path).is_file():
+        raise PsmError(f"{source.path} has no images: it needs a row with a path for each")
     if empty:
         raise PsmError(f"{source.path} has no images. If it is on a share or a removable disk, is that mounted?")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import as_list, as_text, distinct, split_tags
+from psm_indexer.cleaning import as_list, as_text, distinct, split_tags, tidy
 from psm_indexer.record import Record, Scalar
 from psm_indexer.sources.columns import MAX_COLUMNS, is_prediction
 from psm_indexer.sources.ids import MAX_ID_BYTES
@@ -47,7 +47,7 @@ def _record(row: Row) -> Record:
     people = distinct([name for value in _cells(row, "people") for name in _people(value)])
     record = Record(
         id=_single(row, "id").strip(),
-        title=" ".join(as_text(value) for value in _leaves(_cells(row, "title"))).strip(),
+        title=tidy(" ".join(as_text(value) for value in _leaves(_cells(row, "title")))),
         tags=distinct([tag for value in _cells(row, "tags") for tag in split_tags(value)] + people),
         captions=[
             text for value in _leaves([*map(as_list, _cells(row, "captions"))]) if (text := as_text(value).strip())

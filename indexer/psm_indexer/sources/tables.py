@@ -18,7 +18,7 @@ from psm_indexer.sources.filetypes import has_image_extension
 MAX_LINE = 1_000_000
 _HEADER_ROWS = 30
 _DELIMITERS = ",;\t|"
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_TEXT = re.compile("[\udc80-\udcff]")
 _OTHER_SPREADSHEETS = (".xls", ".ods", ".numbers")
 
 Cells = tuple[int, Sequence[object]]
