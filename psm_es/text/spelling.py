@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+TOLD_CASES = ("a", "Aa", "AA")
 UNTOLD = "?"
 """The case of a word whose capitals follow from its position or from the style of the whole text."""
 
@@ -16,7 +17,7 @@ def fold(token: str) -> str:
 
 
 def cases(tokens: Sequence[str]) -> list[str]:
-    """Each token's case: "a", "Aa", "AA", or UNTOLD where the writer had no choice."""
+    """Each token's case: one of TOLD_CASES, or UNTOLD where the writer had no choice."""
     found = [_case(token) for token in tokens]
     if not _capitals_tell(tokens, found):
         return [UNTOLD] * len(tokens)
