@@ -128,8 +128,10 @@ def _decode(data: bytes, side: int, max_pixels: int, orientation: int | None = N
                 width, height = image.size
             # Asked after loading, because the TIFF and HEIC decoders turn the image and clear the tag.
             orientation = orientation or _orientation(image)
-            # Averaging blocks is cheap but coarse: the last factor of two is left to the caller's filter.
-            small = to_srgb(image, max(1, min(image.size) // (2 * side)))
+            # Averaging blocks is cheap but coarse, so the last factor of two is left to the caller's filter,
+            # unless the decoder has already averaged the fine detail away.
+            least = side if image.size != (width, height) else 2 * side
+            small = to_srgb(image, max(1, min(image.size) // least))
             image.close()
     return _upright(small, width, height, orientation)
 

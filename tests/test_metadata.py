@@ -1,0 +1,247 @@
+import copy
+import io
+import random
+import struct
+import zlib
+
+import pytest
+from PIL import ExifTags, Image, TiffImagePlugin
+from PIL.ExifTags import Base as Tag
+
+from psm_indexer.cleaning import is_boilerplate, split_tags
+from psm_indexer.metadata import with_metadata
+from psm_indexer.metadata.xmp import MAX_XMP_BYTES
+from psm_indexer.record import Record
+
+
+def xmp(body, attributes=""):
+    return f"""<?xpacket begin="\ufeff"?><x:xmpmeta xmlns:x="adobe:ns:meta/">
+        <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><rdf:Description
+        xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:lr="http://ns.adobe.com/lightroom/1.0/"
+        xmlns:ext="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" xmlns:ps="http://ns.adobe.com/photoshop/1.0/"
+        xmlns:rs="http://www.metadataworkinggroup.com/schemas/regions/" xmlns:dk="http://www.digikam.org/ns/1.0/"
+        xmlns:mp="http://ns.microsoft.com/photo/1.2/t/Region#" xmlns:psm="urn:psm-es:xmp:1" {attributes}>
+        {body}</rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>""".encode()
+
+
+def bag(name, *items):
+    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{item}</rdf:li>' for item in items)}</rdf:Bag></{name}>"
+
+
+def iptc(*datasets):
+    return b"".join(struct.pack(">BBBH", 0x1C, 2, number, len(value)) + value for number, value in datasets)
+
+
+def exif(taken=None, **tags):
+    block = Image.Exif()
+    for name, value in tags.items():
+        block[Tag[name]] = (value + "\0").encode("utf-16-le") if name.startswith("XP") else value
+    if taken:
+        block[ExifTags.IFD.Exif] = {Tag.DateTimeOriginal: taken}
+    return block.tobytes()
+
+
+def photo(format="JPEG", iim=b"", **options):
+    buffer = io.BytesIO()
+    Image.new("RGB", (32, 32), "teal").save(buffer, format, **options)
+    data = buffer.getvalue()
+    if not iim:
+        return data
+    resource = b"Photoshop 3.0\08BIM\x04\x04\0\0" + struct.pack(">I", len(iim)) + iim
+    return data[:2] + b"\xff\xed" + struct.pack(">H", len(resource) + 2) + resource + data[2:]
+
+
+def png_ending_with(kind, body):
+    data = photo("PNG")
+    return (
+        data[:-12]
+        + struct.pack(">I", len(body))
+        + kind
+        + body
+        + struct.pack(">I", zlib.crc32(kind + body))
+        + data[-12:]
+    )
+
+
+def read(data, **known):
+    return with_metadata(Record("a", "/photos/a.jpg", **known), data)
+
+
+@pytest.fixture
+def sidecar(tmp_path):
+    def write(content):
+        (tmp_path / "a.xmp").write_bytes(content)
+        return [str(tmp_path / "a.xmp")]
+
+    return write
+
+
+def test_keywords_from_everywhere_are_united(sidecar):
+    data = photo(
+        iim=iptc((25, b"reed"), (25, b"lake")),
+        xmp=xmp(bag("dc:subject", "lake", "dawn")),
+        exif=exif(XPKeywords="fog;桥"),
+    )
+    record, notes = read(data, tags=["mine"], sidecars=sidecar(xmp(bag("dc:subject", "heron"))))
+    assert (record.tags, notes) == (["mine", "heron", "lake", "dawn", "reed", "fog", "桥"], [])
+
+
+def test_levels_are_split_and_everything_else_stays_one_tag():
+    words = ["2019", "St. Louis", "navy blue", "Dänemark", "桥", "Smith, John", "AC/DC"]
+    body = bag("dc:subject", *words, "&lt;script&gt;") + bag("lr:hierarchicalSubject", "Animals|Birds|Heron")
+    assert read(photo(xmp=xmp(body)))[0].tags == [*words, "<script>", "Animals", "Birds", "Heron"]
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "HEIF", "AVIF"])
+def test_each_container_gives_its_xmp_and_exif(format):
+    record, _ = read(photo(format, xmp=xmp(bag("dc:subject", "heron")), exif=exif(XPKeywords="fog")))
+    assert record.tags == ["heron", "fog"]
+
+
+@pytest.mark.parametrize("as_numbers", [False, True])
+def test_tiff_gives_its_xmp_and_iptc(as_numbers):
+    tags, block = TiffImagePlugin.ImageFileDirectory_v2(), iptc((25, b"seaweed"))
+    tags[Tag.XMLPacket] = xmp(bag("dc:subject", "桥"))
+    tags.tagtype[Tag.IPTCNAA] = 7
+    tags[Tag.IPTCNAA] = block
+    data = photo("TIFF", tiffinfo=tags)
+    if as_numbers:
+        data = data.replace(struct.pack("<HHI", Tag.IPTCNAA, 7, 12), struct.pack("<HHI", Tag.IPTCNAA, 4, 3))
+    assert read(data)[0].tags == ["桥", "seaweed"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + xmp(bag("dc:subject", "heron"))),
+        (b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(xmp(bag("dc:subject", "heron")))),
+        (b"zTXt", b"Raw profile type iptc\0\0" + zlib.compress(b"\niptc\n 10\n" + iptc((25, b"heron")).hex().encode())),
+        (b"eXIf", exif(XPKeywords="heron")[6:]),
+    ],
+    ids=["xmp", "compressed xmp", "iptc", "exif"],
+)
+def test_png_metadata_is_found_after_the_pixels(kind, body):
+    assert read(png_ending_with(kind, body))[0].tags == ["heron"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_text_without_a_declared_encoding_is_read(encoding):
+    caption = "Été à Noël\r©2019".encode(encoding)
+    data = photo(iim=iptc((25, "Dänemark".encode(encoding)), (120, caption)), exif=exif(ImageDescription=caption))
+    record, _ = read(data)
+    assert (record.tags, record.captions) == (["Dänemark"], ["Été à Noël ©2019"])
+
+
+def test_people_come_from_person_fields_faces_and_the_people_branch():
+    regions = """<rs:Regions><rdf:Bag>
+        <rdf:li><rdf:Description rs:Name="Bo" rs:Type="Face"/></rdf:li>
+        <rdf:li rdf:parseType="Resource"><rs:Name>Cy</rs:Name><rs:Type>Face</rs:Type></rdf:li>
+        <rdf:li rs:Name="Rex" rs:Type="Pet"/><rdf:li mp:PersonDisplayName="Di"/></rdf:Bag></rs:Regions>"""
+    trees = bag("lr:hierarchicalSubject", "People|Family|Ed", "Places|Oslo") + bag("dk:TagsList", "Persons/Flo")
+    record, _ = read(photo(xmp=xmp(bag("ext:PersonInImage", "Al") + regions + trees)))
+    assert record.people == ["Al", "Bo", "Cy", "Di", "Ed", "Flo"]
+    assert set(record.tags) == {*record.people, "People", "Persons", "Family", "Places", "Oslo"}
+
+
+def test_title_captions_date_and_camera():
+    title = """<dc:title><rdf:Alt><rdf:li xml:lang="de">Reiher</rdf:li>
+        <rdf:li xml:lang="x-default">Heron</rdf:li></rdf:Alt></dc:title>"""
+    data = photo(
+        xmp=xmp(title + bag("dc:description", "A heron.", "Ein Reiher."), 'ps:Headline="At dawn"'),
+        exif=exif("2019:05:04 06:07:08", Make="NIKON CORPORATION", Model="NIKON D750", ImageDescription="A heron. "),
+    )
+    record, _ = read(data)
+    assert (record.title, record.captions) == ("Heron", ["A heron.", "Ein Reiher.", "At dawn"])
+    assert record.fields == {"date": "2019-05-04T06:07:08", "camera": "NIKON D750"}
+
+
+def test_an_unset_clock_gives_way_to_another_date():
+    data = photo(exif=exif("0000:00:00 00:00:00"), iim=iptc((55, b"20220110"), (60, b"151544-0400")))
+    assert read(data)[0].fields == {"date": "2022-01-10T15:15:44"}
+
+
+def test_the_records_own_values_win_and_it_is_not_changed():
+    own = Record("a", title="Mine", tags=["x"], fields={"date": "1999"})
+    before = copy.deepcopy(own)
+    record, _ = with_metadata(own, photo(exif=exif("2019:05:04 06:07:08", XPTitle="Theirs", Make="SONY", Model="A7")))
+    assert (record.title, record.fields) == ("Mine", {"date": "1999", "camera": "SONY A7"})
+    assert own == before
+
+
+def test_boilerplate_is_dropped_and_reported():
+    record, notes = read(photo(exif=exif(ImageDescription="SONY DSC   ", XPTitle="IMG_1234")))
+    assert (record.title, record.captions) == ("", [])
+    assert [(note.kind, note.reason) for note in notes] == [
+        ("boilerplate", "left out 'IMG_1234'"),
+        ("boilerplate", "left out 'SONY DSC'"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["OLYMPUS DIGITAL CAMERA ", "DSC_0042.JPG", "_MG_1234", "P1010001", "PXL_20230101_120000123", "20190504_060708"],
+)
+def test_what_cameras_write_is_boilerplate(text):
+    assert is_boilerplate(text)
+
+
+@pytest.mark.parametrize("text", ["", "2019", "Sony DSC-RX100 on a table", "Photo 51", "Samsung", "A digital camera"])
+def test_what_people_write_is_not_boilerplate(text):
+    assert not is_boilerplate(text)
+
+
+def test_exported_predictions_are_never_tags(sidecar):
+    record, notes = read(photo(), sidecars=sidecar(xmp(bag("psm:predictedWords", "tiger") + bag("dc:subject", "cat"))))
+    assert (record.tags, record.captions, notes) == (["cat"], [], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "not valid XML"),
+        (xmp("<dc:subject>"), "not valid XML"),
+        (xmp(" " * MAX_XMP_BYTES), "over the limit"),
+        (xmp("<a>" * 100 + "</a>" * 100), "nested deeper"),
+        (b'<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "document type"),
+    ],
+    ids=["empty", "unclosed", "large", "deep", "entities"],
+)
+def test_a_bad_sidecar_is_reported_and_the_rest_is_kept(sidecar, content, reason):
+    paths = sidecar(content)
+    record, [note] = read(photo(iim=iptc((25, b"reed"))), sidecars=paths)
+    assert (record.tags, note.kind, note.path) == (["reed"], "metadata", paths[0])
+    assert reason in note.reason
+
+
+def test_compressed_xmp_is_not_unpacked_past_the_limit():
+    _, [note] = read(png_ending_with(b"zTXt", b"XML:com.adobe.xmp\0\0" + zlib.compress(b" " * 2 * MAX_XMP_BYTES)))
+    assert note.kind == "metadata"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_random_damage_never_loses_the_record():
+    chance = random.Random(3)
+    data = photo(iim=iptc((25, b"reed")), xmp=xmp(bag("dc:subject", "lake")), exif=exif("2019:05:04", XPKeywords="fog"))
+    for _ in range(300):
+        damaged = bytearray(data)
+        for _ in range(4):
+            damaged[chance.randrange(400)] = chance.randrange(256)
+        record, notes = read(bytes(damaged), tags=["mine"])
+        assert record.tags[0] == "mine"
+        assert {note.kind for note in notes} <= {"metadata"}
+
+
+@pytest.mark.parametrize(
+    ("value", "tags"),
+    [
+        ("Dog, dog ;navy  blue|St. Louis,,Dog", ["Dog", "dog", "navy blue", "St. Louis"]),
+        (["Smith, John", "Animals|Birds", 2019, None], ["Smith, John", "Animals", "Birds", "2019"]),
+        ("['a, b', 'c']", ["a, b", "c"]),
+        ("[draft]", ["[draft]"]),
+        (2019.0, ["2019"]),
+        (float("nan"), []),
+        (None, []),
+    ],
+)
+def test_tags_are_split(value, tags):
+    assert split_tags(value) == tags
