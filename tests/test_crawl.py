@@ -21,7 +21,7 @@ from psm_indexer.commands.crawl import crawl
 from psm_indexer.crawl.addresses import host_of, resolve
 from psm_indexer.crawl.manifest import build_manifest
 from psm_indexer.crawl.options import MAX_PAGE_BYTES, Selectors
-from psm_indexer.crawl.page import read_page
+from psm_indexer.crawl.page import MAX_IMAGES, read_page
 from psm_indexer.crawl.phrases import file_words, tidy
 from psm_indexer.crawl.store import Store
 
@@ -69,15 +69,15 @@ class Handler(BaseHTTPRequestHandler):
         """Requests are kept in `Site.requests`."""
 
 
-@pytest.fixture
-def site():
+def serve():
     with Site() as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-other = pytest.fixture(site.__wrapped__, name="other")
+site = pytest.fixture(serve, name="site")
+other = pytest.fixture(serve, name="other")
 
 
 def png(name, size=(100, 80)):
@@ -318,9 +318,19 @@ def test_weights_fall_with_distance_and_stop_at_the_sections_edge():
     assert weights["Herons"] > weights["Birds"]
 
 
+def test_a_definition_takes_its_own_term_and_not_its_neighbours():
+    markup = f'<dl><dt>Owl</dt><dd>Night</dd><dt>Heron</dt><dd><img src="1.png">{"Wades. " * 50}</dd><dt>Gull</dt></dl>'
+    assert [text[:5] for text, _ in sightings(markup)[0].context] == ["Heron", "Wades"]
+
+
+def test_images_past_a_pages_limit_are_reported():
+    *kept, rest = sightings('<img src="1.png">' * (MAX_IMAGES + 5))
+    assert (len(kept), rest.refusal) == (MAX_IMAGES, "after the first 10,000 images of its page")
+
+
 def test_tiles_of_a_gallery_do_not_share_their_words():
     tiles = "".join(f'<li><img src="{n}.png"><h3>{name}</h3><p>{name} lid</p></li>' for n, name in enumerate("XYZ"))
-    found = sightings(f"<h1>Pots</h1><ul>{tiles}</ul>")
+    found = sightings(f"<h1>Pots</h1><h3>Delivery</h3><ul>{tiles}</ul>")
     assert [set(dict(sighting.context)) for sighting in found] == [{"Pots", name, f"{name} lid"} for name in "XYZ"]
 
 

@@ -1,5 +1,6 @@
 """Which of a page's text is about an image, and how closely."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
@@ -11,6 +12,7 @@ from psm_indexer.crawl.layout import Layout, Spot, is_figure, lineage
 Weighted = tuple[str, float]
 
 CARD = 0.8
+TERM = 0.7
 HEADING = 0.6
 NEARBY = 0.5
 PAGE_TITLE = 0.5
@@ -21,6 +23,12 @@ _NEARBY_DECAY = 0.6
 _NEARBY_BLOCKS = 3
 _REACH = 12
 _MAX_CAPTIONS = 5
+
+
+def _term_of(image: HtmlElement) -> HtmlElement | None:
+    """In a definition list, a term acts as the heading of its definition."""
+    definition = next(image.iterancestors("dd"), None)
+    return None if definition is None else next(definition.itersiblings("dt", preceding=True), None)
 
 
 class Closeness:
@@ -34,6 +42,7 @@ class Closeness:
             self._owned[owner].append(index)
             if layout.blocks[index].setting.caption:
                 self._captions[owner].append(index)
+        self._terms = {block.setting.term: block.text for block in layout.blocks if block.setting.term is not None}
         self._outlines = list(self._read_outlines())
         self._image_before = self._read_images_before()
 
@@ -49,21 +58,31 @@ class Closeness:
 
     def context(self, spot: Spot) -> Iterator[Weighted]:
         around = set(lineage(spot.element))
-        for card in filter(self._layout.is_card, lineage(spot.element)):
-            yield from ((self._text(index), CARD) for index in self._owned.get(card, []) if self._is_prose(index))
-        for rank, index in enumerate(reversed(self._outlines[spot.position])):
+        cards = filter(self._layout.is_card, lineage(spot.element))
+        in_card = [index for card in cards for index in self._owned.get(card, [])]
+        yield from ((self._text(index), CARD) for index in in_card if self._is_prose(index))
+        term = _term_of(spot.element)
+        if term in self._terms:
+            yield self._terms[term], TERM
+        for rank, index in enumerate(self._headings(spot, in_card)):
             yield self._text(index), HEADING * _HEADING_DECAY**rank
         before = range(spot.position - 1, -1, -1)
         after = range(spot.position, len(self._owners))
         for side in (before, after):
-            for rank, index in enumerate(islice(self._nearby(side, around), _NEARBY_BLOCKS)):
+            for rank, index in enumerate(islice(self._nearby(side, around, term is not None), _NEARBY_BLOCKS)):
                 yield self._text(index), NEARBY * _NEARBY_DECAY**rank
 
-    def _nearby(self, side: range, around: set[HtmlElement]) -> Iterator[int]:
-        """Text up to the next heading, leaving out what sits closer to another image."""
+    def _headings(self, spot: Spot, in_card: list[int]) -> list[int]:
+        """Nearest first. A card with its own heading is not under an earlier heading of the same level."""
+        blocks = self._layout.blocks
+        own = min(filter(None, (blocks[index].setting.heading for index in in_card)), default=math.inf)
+        return [index for index in reversed(self._outlines[spot.position]) if blocks[index].setting.heading < own]
+
+    def _nearby(self, side: range, around: set[HtmlElement], in_definition: bool) -> Iterator[int]:
+        """Text up to the next heading or defined term, leaving out what sits closer to another image."""
         for index in side[:_REACH]:
             setting = self._layout.blocks[index].setting
-            if setting.heading and not setting.chosen:
+            if (setting.heading or (in_definition and setting.term is not None)) and not setting.chosen:
                 return
             if self._owners[index] in around and self._is_prose(index):
                 yield index

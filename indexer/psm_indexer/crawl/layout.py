@@ -34,6 +34,8 @@ class Setting:
     caption: bool = False
     chosen: bool = False
     heading: int = 0
+    term: HtmlElement | None = None
+    """The <dt> that the text is in."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,7 @@ class _Reader:
             caption=outer.caption or caption,
             chosen=outer.chosen or chosen,
             heading=_HEADINGS.get(str(element.tag), outer.heading),
+            term=element if element.tag == "dt" else outer.term,
         )
 
     def _is_image(self, element: HtmlElement) -> bool:

@@ -36,10 +36,13 @@ def build_manifest(pages: Iterable[Page], files: Mapping[str, str]) -> tuple[lis
         for sighting in page.sightings:
             if sighting.refusal:
                 url = sighting.sources[0] if sighting.sources else ""
-                refused.setdefault(url or page.url, Omission("image", sighting.refusal, url, page.url))
+                refused.setdefault(
+                    url or f"{page.url} {sighting.refusal}", Omission("image", sighting.refusal, url, page.url)
+                )
             elif url := next((url for url in sighting.sources if url in files), ""):
                 uses[files[url]].append(_Use(page.url, url, sighting))
     omissions = [omission for omission in refused.values() if omission.item not in files]
+    omissions += [Omission("image", "replaced by another copy", url) for url, file in files.items() if file not in uses]
     omissions += _remove_furniture(uses, total)
     repeated = {text: n for text, n in text_pages.items() if _is_repeated_text(n, total)}
     omissions += [Omission("text", "repeated across the site", t, detail=f"on {n} pages") for t, n in repeated.items()]

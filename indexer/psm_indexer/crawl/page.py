@@ -14,6 +14,7 @@ from psm_indexer.crawl.layout import Spot, lineage, read_layout, selected
 from psm_indexer.crawl.options import Selectors
 from psm_indexer.crawl.phrases import file_words, label, title_parts
 
+MAX_IMAGES = 10_000
 _REFRESH = re.compile(r"url\s*=\s*['\"]?([^'\"]+)", re.IGNORECASE)
 
 
@@ -59,7 +60,7 @@ def read_page(url: str, markup: str, selectors: Selectors) -> tuple[Page, list[s
     titles = title_parts(root.findtext("head/title") or "")
     wanted = selected(root, selectors.image) if selectors.image else None
     sightings = []
-    for spot in layout.spots:
+    for spot in layout.spots[:MAX_IMAGES]:
         sources = image_sources(spot.element, base)
         if refusal := _refusal(spot, sources, wanted, rules):
             sightings.append(Sighting(sources, refusal=refusal))
@@ -67,6 +68,8 @@ def read_page(url: str, markup: str, selectors: Selectors) -> tuple[Page, list[s
         context = [*closeness.context(spot), *((title, PAGE_TITLE) for title in titles)]
         context += [(words, FILE_NAME)] if (words := file_words(sources[0])) else []
         sightings.append(Sighting(sources, [*closeness.captions(spot), *_labels(spot)], context))
+    if len(layout.spots) > MAX_IMAGES:
+        sightings.append(Sighting([], refusal=f"after the first {MAX_IMAGES:,} images of its page"))
     texts = {*titles, *(block.text for block in layout.blocks), *(text for s in sightings for text in s.captions)}
     return Page(url, sorted(texts), sightings), [] if rules & {"nofollow", "none"} else _links(root, base)
 
