@@ -7,7 +7,8 @@ from psm_indexer.crawl.addresses import file_name
 MAX_LENGTH = 400
 
 _NUMBERING = re.compile(
-    r"^(?:(?:fig(?:ure|\.)?|table|equation|example|chapter|plate|appendix) (?:[A-Z]\.|\d)[\d.]*[:.]? |[A-Z]?(?:\d*\.)+\d*\. )",
+    r"^(?:(?:fig(?:ure|\.)?|table|equation|example|chapter|plate|appendix) (?:[A-Z]\.|\d)[\d.]*[:.]? "
+    r"|[A-Z]?(?:\d*\.)+\d*\. )",
     re.IGNORECASE,
 )
 _SECTION_NUMBER = re.compile(r"^\d{1,2}\. ")
