@@ -24,3 +24,7 @@ class EngineError(PsmError):
         super().__init__(message)
         self.status = status
         self.reply = reply
+
+    @property
+    def disk_is_full(self) -> bool:
+        return any(sign in str(self.reply) for sign in ("flood-stage", "No space left", "create-index blocked"))

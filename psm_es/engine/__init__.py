@@ -1,0 +1,1 @@
+"""Talking to Elasticsearch and OpenSearch, and running a local one."""

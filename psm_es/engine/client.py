@@ -1,0 +1,135 @@
+"""One way to send a request through any of the official clients, and one kind of error back."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from psm_es.engine import dialect
+from psm_es.engine.dialect import Dialect, Json
+from psm_es.errors import EngineError
+
+BACK_OFF = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
+"""Seconds between tries when the engine answers 429."""
+
+# Servers 8 and 9 both accept this, from either client. Left alone, client 9 asks for a version that 8 refuses.
+_COMPATIBLE = "application/vnd.elasticsearch+{}; compatible-with=8"
+
+
+def to_json(value: object) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # Owners' documents may hold integers beyond 64 bits.
+        return json.dumps(value).encode()
+
+
+def path_of(*parts: str) -> str:
+    return "".join("/" + quote(part, safe="") for part in parts)
+
+
+class Engine:
+    def __init__(self, client: Any, address: str = "the engine", patient: bool = False) -> None:
+        """`client` is from `elasticsearch`, `elasticsearch8` or `opensearchpy`. A `patient` one waits out a 429."""
+        self.client = client
+        self.address = address
+        self.patient = patient
+        self._elastic = hasattr(client, "perform_request")
+        self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
+
+    def request(self, method: str, path: str, body: Json | bytes | None = None, **params: object) -> Any:
+        """A body of bytes is newline-delimited JSON."""
+        for wait in BACK_OFF if self.patient else ():
+            try:
+                return self._send(method, path, body, params)
+            except EngineError as error:
+                if error.status != 429 or error.disk_is_full:
+                    raise
+                time.sleep(wait)
+        return self._send(method, path, body, params)
+
+    def find(self, method: str, path: str, body: Json | None = None, **params: object) -> Any:
+        """Like `request`, with None for what does not exist."""
+        try:
+            return self.request(method, path, body, **params)
+        except EngineError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def search(self, index: str, body: Json, **params: object) -> Json:
+        reply = self.request("POST", path_of(index, "_search"), body, allow_partial_search_results="false", **params)
+        return _complete(reply)
+
+    def count(self, index: str, query: Json | None = None) -> int:
+        body = {"query": query or {"match_all": {}}, "size": 0, "track_total_hits": True}
+        return int(self.search(index, body)["hits"]["total"]["value"])
+
+    def refresh(self, index: str) -> None:
+        self.request("POST", path_of(index, "_refresh"))
+
+    def scan(self, index: str, body: Json, size: int = 1000) -> Iterator[list[Json]]:
+        """Every hit, in batches, from one snapshot of the index."""
+        reply = self.search(index, body | {"size": size, "sort": ["_doc"]}, scroll="15m")
+        try:
+            while hits := reply["hits"]["hits"]:
+                yield hits
+                next_page = {"scroll": "15m", "scroll_id": reply["_scroll_id"]}
+                reply = _complete(self.request("POST", "/_search/scroll", next_page))
+        finally:
+            with suppress(EngineError, KeyError):
+                self.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+
+    def by_ids(self, index: str, ids: Sequence[str], body: Json) -> list[Json]:
+        """A search, because a GET needs the routing and cannot go through an alias of several indices."""
+        reply = self.search(index, body | {"query": {"ids": {"values": list(ids)}}, "size": len(ids)})
+        return list(reply["hits"]["hits"])
+
+    def _send(self, method: str, path: str, body: Json | bytes | None, params: Mapping[str, object]) -> Any:
+        kind = "x-ndjson" if isinstance(body, bytes) else "json"
+        data = body if body is None or isinstance(body, bytes) else to_json(body)
+        try:
+            if self._elastic:
+                headers = {"accept": _COMPATIBLE.format("json")}
+                headers |= {"content-type": _COMPATIBLE.format(kind)} if data else {}
+                return self.client.perform_request(method, path, params=params, headers=headers, body=data).body
+            headers = {"content-type": f"application/{kind}"}
+            return self.client.transport.perform_request(method, path, params=dict(params), headers=headers, body=data)
+        except Exception as error:
+            if not type(error).__module__.startswith(("elastic", "opensearch")):
+                raise
+            # The client's own exception may hold the request, credentials included.
+            raise self.translate(error) from None
+
+    def translate(self, error: Exception) -> EngineError:
+        status = getattr(error, "status_code", None)
+        if not isinstance(status, int):
+            kind = type(error).__name__
+            advice = " Give its certificate authority in PSM_ES_CA_FILE." if kind in {"TlsError", "SSLError"} else ""
+            return EngineError(f"No usable answer from {self.address} ({kind}). Is it running there?{advice}")
+        reply = getattr(error, "body", None) if self._elastic else error.args[-1]
+        if status == 401:
+            message = f"{self.address} refused the credentials. Set PSM_ES_API_KEY, or PSM_ES_USER and PSM_ES_PASSWORD."
+            return EngineError(message, status, reply)
+        return refusal(status, reply)
+
+
+def refusal(status: int, reply: object) -> EngineError:
+    """The error for a reply, or an item of a bulk reply."""
+    cause = reply.get("error", reply) if isinstance(reply, dict) else reply
+    if isinstance(cause, dict):
+        cause = (cause.get("root_cause") or [cause])[0]
+        cause = cause.get("reason") or cause.get("type") or cause
+    error = EngineError(f"The engine answered {status}: {str(cause)[:500]}", status, reply)
+    if error.disk_is_full:
+        return EngineError("The engine's disk is full. Free some space, and run the command again.", status, reply)
+    return error
+
+
+def _complete(reply: Json) -> Json:
+    if failures := reply["_shards"].get("failures"):
+        raise refusal(503, {"error": failures[0].get("reason")})
+    return reply

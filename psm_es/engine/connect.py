@@ -1,0 +1,101 @@
+"""From an address and credentials to an engine, with the right official client."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from psm_es.engine.client import Engine
+from psm_es.errors import EngineError, PsmError
+
+TIMEOUT = 120
+CONNECTIONS = 32
+
+
+@dataclass(frozen=True)
+class Access:
+    url: str
+    """Without credentials, so that it can be shown."""
+    api_key: str | None = field(default=None, repr=False)
+    login: tuple[str, str] | None = field(default=None, repr=False)
+    ca_file: str | None = None
+
+    @staticmethod
+    def from_environment(url: str) -> "Access":
+        """Secrets come from the environment or the URL, never from options that other users see in `ps`."""
+        try:
+            parts = urlsplit(url if "://" in url else f"http://{url}")
+            port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+        except (ValueError, KeyError):
+            port = None
+        if port is None or not parts.hostname or "@" in parts.path + parts.query + parts.fragment:
+            raise PsmError("The engine's address must look like https://host:9200, with any password percent-encoded.")
+        host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+        user = unquote(parts.username or "") or os.environ.get("PSM_ES_USER")
+        password = unquote(parts.password or "") or os.environ.get("PSM_ES_PASSWORD", "")
+        ca_file = os.environ.get("PSM_ES_CA_FILE")
+        if ca_file and not Path(ca_file).is_file():
+            raise PsmError(f"PSM_ES_CA_FILE names {ca_file}, which does not exist.")
+        address = f"{parts.scheme}://{host}:{port}{parts.path.rstrip('/')}"
+        return Access(address, os.environ.get("PSM_ES_API_KEY"), (user, password) if user else None, ca_file)
+
+
+def connect(url: str | None) -> Engine:
+    """Without a URL, the local engine, started if need be."""
+    if not url:
+        from psm_es.engine import local
+
+        return _opensearch(Access(local.start()))
+    access = Access.from_environment(url)
+    return _elasticsearch(access) if _is_elasticsearch(access) else _opensearch(access)
+
+
+def _is_elasticsearch(access: Access) -> bool:
+    """Asks with a search of no index: `GET /` needs rights that an application may lack."""
+    from elasticsearch import Elasticsearch, UnsupportedProductError
+
+    probe = _elasticsearch(access)
+    client: Elasticsearch = probe.client.options(request_timeout=10, max_retries=0)
+    try:
+        client.perform_request("GET", "/psm-es.none*/_search", headers={"accept": "*/*"})
+    except UnsupportedProductError as error:
+        if not (isinstance(error.body, dict) and "_shards" in error.body):
+            raise EngineError(f"{access.url} answers, but is neither Elasticsearch nor OpenSearch.") from None
+        return False
+    except Exception as error:
+        refused = probe.translate(error)
+        if refused.status in (None, 401):
+            raise refused from None
+        return "x-elastic-product" in error.meta.headers  # type: ignore[attr-defined]
+    return True
+
+
+def _elasticsearch(access: Access) -> Engine:
+    from elasticsearch import Elasticsearch
+
+    client = Elasticsearch(
+        access.url,
+        api_key=access.api_key,
+        basic_auth=None if access.api_key else access.login,
+        request_timeout=TIMEOUT,
+        connections_per_node=CONNECTIONS,
+        retry_on_status=(502, 503, 504),
+        **({"ca_certs": access.ca_file} if access.ca_file and access.url.startswith("https") else {}),  # type: ignore[arg-type]
+    )
+    return Engine(client, access.url, patient=True)
+
+
+def _opensearch(access: Access) -> Engine:
+    from opensearchpy import OpenSearch
+
+    # This client accepts `api_key` and ignores it.
+    headers = {"authorization": f"ApiKey {access.api_key}"} if access.api_key else None
+    client = OpenSearch(
+        access.url,
+        http_auth=None if headers else access.login,
+        headers=headers,
+        ca_certs=access.ca_file,
+        timeout=TIMEOUT,
+        pool_maxsize=CONNECTIONS,
+    )
+    return Engine(client, access.url, patient=True)

@@ -1,0 +1,142 @@
+"""Installs OpenSearch and Java from conda-forge, and launches a node."""
+
+import asyncio
+import json
+import logging
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from psm_es import paths
+from psm_es.errors import PsmError
+
+VERSION = "3.5.0"
+DOWNLOAD_MB = 360
+ROOT_FOLDER = Path("/var/lib/psm-es")
+"""OpenSearch refuses to run as root, and another user cannot reach into root's home."""
+
+log = logging.getLogger(__name__)
+
+
+def is_root() -> bool:
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def prefix() -> Path:
+    return (ROOT_FOLDER if is_root() else paths.downloads()) / f"opensearch-{VERSION}"
+
+
+def is_installed() -> bool:
+    return (prefix() / "installed").exists()
+
+
+def install() -> Path:
+    # New files only: the user that the engine runs as must be able to read them.
+    mask = os.umask(0o022)
+    try:
+        prefix().mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{prefix()}.lock"):
+            if not is_installed():
+                log.info("Installing OpenSearch %s and Java from conda-forge (%d MB, once).", VERSION, DOWNLOAD_MB)
+                asyncio.run(_download())
+                (prefix() / "libexec/opensearch/plugins").mkdir(exist_ok=True)
+                (prefix() / "installed").touch()
+    finally:
+        os.umask(mask)
+    return prefix()
+
+
+async def _download() -> None:
+    import rattler
+
+    packages = prefix().parent / "packages"
+    try:
+        records = await rattler.solve(
+            ["conda-forge"],
+            [f"opensearch=={VERSION}", "openjdk>=21,<26"],
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, target_prefix=prefix(), cache_dir=packages, show_progress=False)
+    except Exception as error:  # Rattler's errors share no base class.
+        reason = " ".join(str(error).split())[:300]
+        raise PsmError(f"Could not install OpenSearch: {reason}. Try again, or name an engine with --engine.") from error
+
+
+def java() -> Path:
+    return next(prefix().glob("**/lib/jvm/bin/java*" if os.name == "nt" else "lib/jvm/bin/java"))
+
+
+def unprivileged() -> dict[str, Any]:
+    """Arguments for `Popen` that drop root."""
+    if not is_root():
+        return {}
+    import pwd
+
+    nobody = pwd.getpwnam("nobody")
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+
+
+def launch(folder: Path, settings: Mapping[str, object], heap: str = "1g") -> "subprocess.Popen[bytes]":
+    """Starts a node on loopback that outlives this process, with its data and `engine.log` in `folder`."""
+    program = install() / "libexec/opensearch"
+    watermark = "cluster.routing.allocation.disk.watermark."
+    defaults = {
+        "path.data": str(folder / "data"),
+        "path.logs": str(folder / "logs"),
+        "network.host": "127.0.0.1",
+        "transport.port": 0,
+        # Absolute, because a laptop is often past the default of 90%.
+        watermark + "low": "1gb",
+        watermark + "high": "500mb",
+        watermark + "flood_stage": "250mb",
+    }
+    files = {
+        "config/opensearch.yml": json.dumps(defaults | dict(settings), indent=1),
+        "config/log4j2.properties": "appender.out.type=Console\nappender.out.name=out\n"
+        "rootLogger.level=warn\nrootLogger.appenderRef.out.ref=out\n",
+    }
+    user = unprivileged()
+    folder.mkdir(mode=0o700, exist_ok=True)
+    for name in ("config", "tmp"):
+        (folder / name).mkdir(exist_ok=True)
+    for name, text in files.items():
+        with paths.replacing(folder / name) as scratch:
+            scratch.write_text(text, "utf-8")
+    for name in (".", "config", "tmp", *files) if user else ():
+        os.chown(folder / name, user["user"], user["group"], follow_symlinks=False)
+    with paths.replacing(folder / "engine.log") as scratch:
+        output = scratch.open("wb")
+
+    command = [
+        java(),
+        f"-Xms{heap}",
+        f"-Xmx{heap}",
+        "-XX:+UseG1GC",
+        "-XX:+ExitOnOutOfMemoryError",
+        "--add-modules=jdk.incubator.vector",
+        "--enable-native-access=ALL-UNNAMED",
+        f"-javaagent:{program / 'agent/opensearch-agent.jar'}",
+        "-Djava.awt.headless=true",
+        "-Dlog4j2.disable.jmx=true",
+        f"-Djava.io.tmpdir={folder / 'tmp'}",
+        f"-Dopensearch.path.home={program}",
+        f"-Dopensearch.path.conf={folder / 'config'}",
+        "-Dopensearch.distribution.type=tar",
+        *("-cp", program / "lib/*", "org.opensearch.bootstrap.OpenSearch"),
+    ]
+    environment = {"LC_ALL": "C.UTF-8"} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+    with output:
+        return subprocess.Popen(
+            [str(part) for part in command],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **user,
+        )

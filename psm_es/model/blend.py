@@ -1,0 +1,68 @@
+"""The default P(w|f): a weighted product of three estimates, which is a sum in log-odds.
+
+- One concept anchored to each word, all with the collection's covariance: linear in f.
+- One concept at each exemplar, a training image: a kernel estimate, which follows a word with several looks.
+- The text tower's similarity to the word's name.
+
+D dimensions, M words, E exemplars, L projected dimensions.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psm_es.model.numerics import Sparse, softmax
+from psm_es.vectors import Floats, Indices
+
+KERNEL_SHARPNESS = 15.0
+SAME_IMAGE = 0.995
+ESTIMATES = 4
+"""The three above, and the text estimate's normaliser over words."""
+
+
+@dataclass(frozen=True)
+class Blend:
+    anchors: Floats
+    """(M, D), scaled so that a word's scores have unit variance over the collection."""
+    texts: Floats
+    """(M, D), scaled alike; zero without a text tower."""
+    exemplars: Floats
+    """(E, L), unit length."""
+    lift_values: Floats
+    lift_words: Indices
+    lift_starts: Indices
+    """The three parts of a sparse (E, M) matrix: an exemplar's weight for a word, over that word's mean weight."""
+    weights: Floats
+    """(ESTIMATES + 1, M), the last row a bias."""
+
+    @cached_property
+    def _lifts(self) -> Sparse:
+        from scipy.sparse import csr_array
+
+        shape = (len(self.exemplars), len(self.anchors))
+        return csr_array((self.lift_values, self.lift_words, self.lift_starts), shape=shape).T.tocsr()
+
+    def estimates(self, centred: Floats, projected: Floats) -> list[Floats]:
+        """ESTIMATES arrays that broadcast to (N, M), from centred (N, D) and projected (N, L) features."""
+        text = centred @ self.texts.T
+        # Ten idle words keep a tiny vocabulary from being its own normaliser.
+        crowd = np.log((np.exp(np.minimum(text, 20)).sum(axis=1, keepdims=True) + 16.5) / (1.65 * (text.shape[1] + 10)))
+        return [centred @ self.anchors.T, text, self._kernel(projected), crowd]
+
+    def combine(self, estimates: list[Floats]) -> Floats:
+        """(N, M) log-odds."""
+        logits = self.weights[0] * estimates[0] + self.weights[-1]
+        for weight, estimate in zip(self.weights[1:-1], estimates[1:], strict=True):
+            logits += weight * estimate
+        return np.asarray(logits)
+
+    def _kernel(self, projected: Floats) -> Floats:
+        if not len(self.exemplars):
+            return np.zeros((len(projected), len(self.anchors)), np.float32)
+        similarities = projected @ self.exemplars.T
+        # An exemplar does not vote on itself, or the tags that it lacks would count against it.
+        similarities[similarities > SAME_IMAGE] = -1
+        similarities *= KERNEL_SHARPNESS
+        log_lift: Floats = np.log((self._lifts @ softmax(similarities).T).T + 0.03)
+        return log_lift

@@ -1,0 +1,47 @@
+"""Words with too few examples for the blend. Each gets log-odds that are linear in the centred embedding."""
+
+import numpy as np
+
+from psm_es.model.numerics import logistic
+from psm_es.model.training_set import Geometry, TrainingSet
+from psm_es.vectors import Floats, unit
+
+Linear = tuple[Floats, float]
+"""A direction (D,) and a bias."""
+
+NAME_SLOPE = 45.0
+"""Log-odds per unit of cosine."""
+EXAMPLE_SLOPE = 3.0
+"""Log-odds per standard deviation."""
+
+
+def from_name(word: int, data: TrainingSet, geometry: Geometry, text_level: float) -> Linear:
+    """About even odds where the name fits an image as well as a typical image's best everyday word."""
+    if data.names is None or data.everyday is None:
+        return np.zeros_like(geometry.mean), -20.0
+    direction = data.names[word] - data.everyday.mean(axis=0)
+    return NAME_SLOPE * direction, NAME_SLOPE * float(direction @ geometry.mean - text_level) - 0.3
+
+
+def from_examples(word: int, data: TrainingSet, geometry: Geometry, named: Linear) -> Linear:
+    """Likeness to the examples' mean. Whitening would stress what sets them apart from their untagged kin."""
+    shown = geometry.centred[data.counts[:, [word]].nonzero()[0]]
+    refused = geometry.centred[data.rejected[:, [word]].nonzero()[0]]
+    examples, count = unit(shown), len(shown)
+    centre = examples.mean(axis=0)
+    away = len(refused) / (len(refused) + 5) * (centre - unit(refused).mean(axis=0)) if len(refused) else 0
+    spread = geometry.spread(centre + away)
+    direction = (centre + away) / spread
+
+    # An example's likeness to itself is left out. A single one has no others, so a share of it stands in.
+    others = (count * centre - examples) / (count - 1) if count > 1 else 0.6 * examples
+    liked = (shown * (others + away)).sum(axis=1) / spread
+    even = max(0.65 * float(np.median(liked)), 0.5)
+    logits = EXAMPLE_SLOPE * (np.concatenate([liked, refused @ direction]) - even)
+    labels, ones = (np.arange(len(logits)) < count).astype(np.float32), np.ones(len(logits))
+    bias = float(logistic(ones[:, None], labels, ones, logits, np.zeros(1), np.ones(1))[0]) - EXAMPLE_SLOPE * even
+
+    # If the name already fits the examples, it keeps a say that fades as they grow in number.
+    name_fits = np.mean(shown @ named[0]) + named[1] > -1
+    share = 8 / (8 + count) if name_fits else 0.0
+    return (1 - share) * EXAMPLE_SLOPE * direction + share * named[0], (1 - share) * bias + share * named[1]

@@ -1,0 +1,74 @@
+"""A fitted model: from embeddings to concept posteriors and word scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psm_es.model import chapter
+from psm_es.model.blend import Blend
+from psm_es.model.metrics import top_mask
+from psm_es.model.mixture import Mixture
+from psm_es.model.numerics import sigmoid
+from psm_es.vectors import Floats, Mask, unit
+
+CONFIDENT = 0.5
+KEPT_WORDS = 48
+MAX_LIKELY = 128
+
+
+@dataclass(frozen=True)
+class Prediction:
+    concepts: Floats
+    """(N, K) P(z|f)."""
+    probabilities: Floats
+    """(N, M) P(w|f)."""
+    log_scores: Floats
+    """(N, M) log P(f|w), up to a constant for each word."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Each word's scores over the training images, frozen so that documents written later compare. All (M,)."""
+
+    means: Floats
+    spreads: Floats
+    floors: Floats
+    """The log-score that stands for an image whose document does not keep the word."""
+    ceilings: Floats
+    """The log-score of an image that certainly shows the word."""
+    cut_offs: Floats
+    """The probability from which an image is worth showing for the word."""
+
+    def select(self, prediction: Prediction) -> tuple[Mask, Mask]:
+        """The words that each document keeps a score for, and among them those that pass the cut-off.
+
+        The rest are chosen by how unusual their score is: by probability, the rare words would all be dropped.
+        """
+        likely = prediction.probabilities >= self.cut_offs
+        if (crowded := likely.sum(axis=1) > MAX_LIKELY).any():
+            likely[crowded] &= top_mask(prediction.probabilities[crowded], MAX_LIKELY)
+        return likely | top_mask((prediction.log_scores - self.means) / self.spreads, KEPT_WORDS), likely
+
+
+@dataclass(frozen=True)
+class SemanticModel:
+    mean: Floats
+    projection: Floats
+    """(D, L) into the whitened space of the concepts."""
+    mixture: Mixture
+    blend: Blend | None
+    """None in the chapter's model, where the mixture alone scores words."""
+
+    def project(self, embeddings: Floats) -> Floats:
+        projected = (embeddings - self.mean) @ self.projection
+        return projected.astype(np.float64) if self.blend is None else unit(projected)
+
+    def predict(self, embeddings: Floats) -> Prediction:
+        projected = self.project(embeddings)
+        concepts = self.mixture.posteriors(projected)
+        if self.blend is None:
+            retrieval = chapter.log_retrieval(self.mixture, projected)
+            return Prediction(concepts, chapter.annotation(self.mixture, projected), retrieval)
+        probabilities = sigmoid(self.blend.combine(self.blend.estimates(embeddings - self.mean, projected)))
+        # P(f|w) = P(w|f) / sum_g P(w|g), and the sum is the same for every image.
+        return Prediction(concepts, probabilities, np.log(probabilities))

@@ -1,0 +1,63 @@
+"""Weights for the estimates, and with them the calibration: a logistic model for all words, then one for each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psm_es.model.numerics import logistic
+from psm_es.vectors import Floats, Indices
+
+# Rows: anchored, text, kernel, the text normaliser, bias. Columns: at twelve examples, and the change for each
+# factor of e more. A handful of tagged images cannot move these; thousands replace them.
+PRIOR = np.array([[0.6, 0.15], [0.8, -0.1], [0.5, 0.1], [-0.4, 0.0], [-2.0, 0.0]])
+PRIOR_PRECISION = np.array([[40.0, 200], [40, 200], [40, 200], [40, 200], [1, 4]])
+WORD_PRECISION = np.array([10.0, 20, 20, 20, 0.5])
+TEXT_ROWS = [1, 3]
+POOLED_ENTRIES = 400_000
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Pairs of an image and a word, each with estimates that were made without that image."""
+
+    rows: Indices
+    words: Indices
+    design: Floats
+    labels: Floats
+    weights: Floats
+
+    @staticmethod
+    def join(parts: list["Entries"]) -> "Entries":
+        return Entries(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def fit_weights(entries: Entries, examples: Indices, trust: Floats) -> Floats:
+    """(estimates + 1, M), for words that have `examples` images each."""
+    size = len(examples)
+    present = np.bincount(entries.words, entries.weights * entries.labels, size)
+    absent = np.bincount(entries.words, entries.weights * (1 - entries.labels), size)
+    base = np.log((present + 0.1) / (absent + 1))
+    growth = np.log(np.clip(examples, 1, 500)) - 2.5
+    gates = np.ones((size, len(PRIOR)))
+    gates[:, TEXT_ROWS] = trust[:, None]
+
+    # A word's only example has no other to be predicted from, so such a word takes the pooled weights as they are.
+    usable = np.flatnonzero(examples[entries.words] > 1)
+    pooled = usable[:: len(usable) // POOLED_ENTRIES + 1]
+    words = entries.words[pooled]
+    gated = entries.design[pooled] * gates[words]
+    design = np.column_stack([gated, gated * growth[words, None], base[words]])
+    # Common words must not decide for the rare ones.
+    balance = np.minimum(1, np.sqrt(12 / examples[words]))
+    prior, precision = np.append(PRIOR.T.ravel(), 0), np.append(PRIOR_PRECISION.T.ravel(), 20)
+    shared = logistic(design, entries.labels[pooled], entries.weights[pooled] * balance, base[words], prior, precision)
+
+    weights = shared[: len(PRIOR)] + growth[:, None] * shared[len(PRIOR) : -1]
+    weights[:, :3] = np.maximum(weights[:, :3], 0.05)
+    weights[:, -1] += (1 + shared[-1]) * base
+    by_word = usable[np.argsort(entries.words[usable], kind="stable")]
+    for own in np.split(by_word, np.flatnonzero(np.diff(entries.words[by_word])) + 1) if len(by_word) else []:
+        word = entries.words[own[0]]
+        design, offset = entries.design[own] * gates[word], np.zeros(1)
+        weights[word] = logistic(design, entries.labels[own], entries.weights[own], offset, weights[word], WORD_PRECISION)
+    return np.ascontiguousarray((weights * gates).T, np.float32)

@@ -1,0 +1,49 @@
+"""What a model is fitted to."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psm_es.model.numerics import Sparse, shrunk
+from psm_es.vectors import Floats, Mask
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """N distinct images, with or without words; M words; D dimensions."""
+
+    embeddings: Floats
+    """(N, D), unit length."""
+    counts: Sparse
+    """(N, M) n(w, f): 1 for a tag, less for a word from running text."""
+    rejected: Sparse
+    """(N, M) 1 where a person said that the word is wrong."""
+    represents: Floats
+    """(N,) how many of the collection's images each stands for, when these are a sample."""
+    taught: Mask
+    """(M,) words known from a few examples, which most images that show them lack."""
+    names: Floats | None = None
+    """(M, D) the text tower's vector for each word."""
+    everyday: Floats | None = None
+    """The same for the built-in words."""
+
+    def without_words_on(self, rows: Mask) -> "TrainingSet":
+        counts = self.counts.multiply(~rows[:, None]).tocsr()
+        counts.eliminate_zeros()
+        return replace(self, counts=counts)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """The training images around their mean."""
+
+    mean: Floats
+    centred: Floats
+    variances: Floats
+    axes: Floats
+    projected: Floats
+
+    def spread(self, directions: Floats) -> Floats:
+        """The standard deviation of the images along each direction."""
+        deviations: Floats = np.sqrt((directions @ self.axes) ** 2 @ shrunk(self.variances, 0.01))
+        return deviations + 1e-6

@@ -1,0 +1,37 @@
+"""How far the text tower means by a word what the owner does."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from psm_es.model.numerics import sigmoid
+from psm_es.vectors import Floats
+
+IMAGE_VARIANCE = 0.7
+"""Of one tagged image's standardised text score around its word's mean."""
+
+
+def text_trust(agreement: Floats, counts: Floats, images: int) -> Floats:
+    """(M,) the probability that a word's name describes its images.
+
+    `agreement` is the mean standardised text score of the `counts` images that have the word, out of `images`.
+    It is near zero for jargon, and near the largest possible mean for a name that fits. The share of names that
+    fit is estimated by EM, so that a foreign vocabulary loses the benefit of the doubt on its rare words too.
+    """
+    share = np.clip(counts / max(images, 1), 0.01, 0.99)
+    largest = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share
+    noise = IMAGE_VARIANCE / np.maximum(counts, 1)
+    fitting_mean, fitting_variance = 0.75 * largest, (0.25 * largest) ** 2 + noise
+    unrelated_variance = (0.25 * largest) ** 2 + noise
+    log_ratio = (
+        agreement**2 / unrelated_variance
+        - (np.minimum(agreement, fitting_mean) - fitting_mean) ** 2 / fitting_variance
+        + np.log(unrelated_variance / fitting_variance)
+    ) / 2
+    # The fitting side is the wider one, and must not win the far negative tail.
+    log_ratio = np.where(agreement < 0, np.minimum(log_ratio, -(fitting_mean**2) / fitting_variance / 2), log_ratio)
+    fitting = 0.5
+    for _ in range(50):
+        trust = sigmoid(log_ratio + np.log(fitting / (1 - fitting)))
+        # However well the others fit, any one word may be jargon.
+        fitting = min((trust.sum() + 1) / (len(trust) + 2), 0.9)
+    return trust.astype(np.float32)

@@ -1,0 +1,1 @@
+"""From query text to engine DSL: `parse`, `reading`, `plan`, `compile`, in that order."""

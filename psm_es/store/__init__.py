@@ -1,0 +1,1 @@
+"""What a collection keeps in the engine beside its documents."""

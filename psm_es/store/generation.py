@@ -1,0 +1,65 @@
+"""One trained model, in three parts that are loaded only when needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from psm_es.model.blend import Blend
+from psm_es.model.mixture import Mixture
+from psm_es.model.semantic import Scale, SemanticModel
+from psm_es.store.lexicon import Lexicon
+
+Values = dict[str, Any]
+
+
+@dataclass
+class Generation:
+    number: int
+    load: Callable[[str], Values]
+
+    @cached_property
+    def _words(self) -> Values:
+        return self.load("words")
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(**_within(self._words, "lexicon"))
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale(**_within(self._words, "scale"))
+
+    @property
+    def summary(self) -> Values:
+        """What it was trained on, and its held-out quality."""
+        return dict(self._words["summary"])
+
+    @cached_property
+    def model(self) -> SemanticModel:
+        values = self.load("model")
+        blend = _within(values, "blend")
+        mixture = Mixture(**_within(values, "mixture"))
+        return SemanticModel(values["mean"], values["projection"], mixture, Blend(**blend) if blend else None)
+
+    @cached_property
+    def training(self) -> Values:
+        """What the next training run reuses: word counts, and the text tower's vectors."""
+        return self.load("training")
+
+
+def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values, training: Values) -> dict[str, Values]:
+    arrays = {"mean": model.mean, "projection": model.projection} | _under("mixture", model.mixture)
+    return {
+        "words": _under("lexicon", lexicon) | _under("scale", scale) | {"summary": summary},
+        "model": arrays | (_under("blend", model.blend) if model.blend else {}),
+        "training": training,
+    }
+
+
+def _under(prefix: str, value: Any) -> Values:
+    return {f"{prefix}.{field.name}": getattr(value, field.name) for field in fields(value)}
+
+
+def _within(values: Values, prefix: str) -> Values:
+    return {name.removeprefix(f"{prefix}."): value for name, value in values.items() if name.startswith(f"{prefix}.")}

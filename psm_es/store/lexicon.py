@@ -1,0 +1,34 @@
+"""A model's words, and the few numbers that a query needs. It is small, so that a search service starts quickly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from psm_es.vectors import Floats
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    labels: list[str]
+    """The owner's usual spelling of each predicted word, which names it in documents."""
+    columns: dict[str, int]
+    """Each key, synonym and stem, with its place in `labels`."""
+    jargon: list[int]
+    """Words that the text tower reads otherwise than the owner does."""
+    withheld: list[str]
+    """Keys of people's names and of the owner's list: they match as tags, and nothing else."""
+    placeholders: list[str]
+    """Groups of images that stand in for missing ones."""
+    tagged_images: int
+    word_level: float
+    sentence_level: float
+    """The similarity of a typical image to its best everyday word, with and without `text_centre` taken off."""
+    text_centre: Floats
+    image_centre: Floats
+
+    @cached_property
+    def withheld_keys(self) -> frozenset[str]:
+        return frozenset(self.withheld)
+
+    @cached_property
+    def placeholder_groups(self) -> frozenset[str]:
+        return frozenset(self.placeholders)

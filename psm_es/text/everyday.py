@@ -1,0 +1,30 @@
+"""The built-in words: what an untagged collection is annotated with, and the yardstick for a good text match."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from psm_es import paths
+from psm_es.encoders import Space, prompt
+from psm_es.encoders.batches import encode_texts
+from psm_es.vectors import Floats
+
+
+@cache
+def everyday_words() -> list[str]:
+    return files("psm_es.text").joinpath("everyday.txt").read_text("utf-8").splitlines()
+
+
+def everyday_vectors(space: Space) -> Floats:
+    """(words, dimensions), the same for every collection and so kept with the downloads."""
+    prompts = [prompt(word) for word in everyday_words()]
+    digest = hashlib.sha256(repr((space.fingerprint, prompts)).encode()).hexdigest()[:16]
+    path = paths.downloads() / f"everyday-{digest}.npy"
+    if not path.exists():
+        vectors = encode_texts(space, prompts)
+        with paths.replacing(path) as scratch:
+            np.save(scratch, vectors)
+    stored: Floats = np.load(path)
+    return stored
