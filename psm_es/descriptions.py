@@ -24,7 +24,9 @@ def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_W
     """The likeliest `size` words, and any others that are confident."""
     order = np.argsort(-probabilities, kind="stable")[: max(size, int((probabilities >= CONFIDENT).sum()))]
     labels = generation.lexicon.labels
-    return [{"word": labels[w], "probability": round(float(probabilities[w]), 4)} for w in order if probabilities[w] > 0]
+    return [
+        {"word": labels[w], "probability": round(float(probabilities[w]), 4)} for w in order if probabilities[w] > 0
+    ]
 
 
 def concept_words(generation: Generation, concept: int, size: int = 5) -> list[str]:

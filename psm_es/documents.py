@@ -16,7 +16,21 @@ SLOTS = ("a", "b")
 KEPT_CONCEPTS = 6
 MENTIONED = 0.3
 """The evidence of a word that is only part of a tag, or that the tagger passed over."""
-GIVEN = ("format", "id", "stamp", "hash", "embedding", "record", "corrections", "terms", "tags", "text", "people")
+GIVEN = (
+    "format",
+    "id",
+    "draw",
+    "stamp",
+    "urls",
+    "hash",
+    "embedding",
+    "record",
+    "corrections",
+    "terms",
+    "tags",
+    "text",
+    "people",
+)
 """The keys that do not depend on a model."""
 
 
@@ -29,7 +43,10 @@ def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Jso
         "id": counted | {"meta": {"psm_es": name[:50]}},
         "stamp": counted | {"index": False},
         "generation": {"type": "integer"},
+        "draw": {"type": "float"},
+        "corrected": {"type": "boolean"},
         "hash": lookup,
+        "urls": lookup,
         "fold": counted,
         "tags": counted,
         "text": counted,
@@ -42,7 +59,6 @@ def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Jso
         **dialect.vector_mapping(dimensions),
     }
     if attached:
-        properties["urls"] = lookup
         properties |= {slot: {"properties": predicted | {"generation": {"type": "integer"}}} for slot in SLOTS}
     return {"dynamic": False, "properties": properties}
 
@@ -95,7 +111,9 @@ def assess(documents: Sequence[Json], generation: Generation) -> Assessment:
     log_scores[at] = np.maximum(log_scores[at], stated) + evidence[at] * prediction.probabilities[at]
     scores = np.maximum(log_scores - scale.floors, 0.01) * (kept & allowed | own)
     likely = likely & allowed | own
-    return Assessment(prediction, evidence, scores, likely, likely & (prediction.probabilities >= CONFIDENT) | (evidence == 1))
+    return Assessment(
+        prediction, evidence, scores, likely, likely & (prediction.probabilities >= CONFIDENT) | (evidence == 1)
+    )
 
 
 def predicted_fields(documents: Sequence[Json], generation: Generation) -> list[Json]:

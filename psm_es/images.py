@@ -168,7 +168,7 @@ def _decode_raw(data: bytes, side: int, max_pixels: int) -> Picture:
     try:
         import rawpy
     except ImportError as error:
-        raise BadImage("camera RAW needs the raw extra: pip install 'psm-es[raw]'") from error
+        raise BadImage("camera RAW needs the raw extra; in the checkout: pip install '.[raw]'") from error
 
     with rawpy.imread(io.BytesIO(data)) as raw:
         width, height = raw.sizes.width, raw.sizes.height

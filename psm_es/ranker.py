@@ -1,12 +1,13 @@
 """The Python API: DSL for your own requests, or whole searches."""
 
+import copy
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -28,6 +29,9 @@ from psm_es.store.collection import Collection
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import FRESH_SECONDS, Pointer
 from psm_es.vectors import Floats, quantise, unit
+
+if TYPE_CHECKING:
+    from psm_es.images import Picture
 
 MAX_DEPTH = 10_000
 SCAN_LIMIT = 50_000
@@ -63,10 +67,13 @@ class Ranker:
         self.engine = client if isinstance(client, Engine) else Engine(client)
         self.collection = Collection(self.engine, name)
         self._named_examples = named_examples
-        self._slow_lane = slow_lane
+        self.slow_lane = slow_lane
         self._seen: tuple[float, Pointer] | None = None
+        self._pinned: Live | None = None
 
-    def query(self, text: str = "", like: Like | Sequence[Like] = (), *, all: bool = False, filter: Sequence[Json] = ()) -> Json:
+    def query(
+        self, text: str = "", like: Like | Sequence[Like] = (), *, all: bool = False, filter: Sequence[Json] = ()
+    ) -> Json:
         """A query clause. Give your filters here too, so that vector search looks only among what they let through."""
         return self._planned(text, like, lambda plan, live: self._compile(plan, live, all, filter))
 
@@ -130,18 +137,23 @@ class Ranker:
             found = reply["hits"]["hits"]
             hits = [{"id": hit["_id"], "score": hit["sort"][-2]} | descriptions.summary(hit) for hit in found[:size]]
             if explain:
-                reasons = explain_hits(plan, [psm_of(hit) for hit in found[:size]], live.generation, self.engine.dialect)
+                reasons = explain_hits(
+                    plan, [psm_of(hit) for hit in found[:size]], live.generation, self.engine.dialect
+                )
                 hits = [hit | {"why": why} for hit, why in zip(hits, reasons, strict=True)]
             result = {"hits": hits, "more": len(found) > size, "generation": live.generation.number}
             if facets:
-                result |= {"total": reply["hits"]["total"]["value"], "facets": read_facets(pointer, reply["aggregations"])}
+                result |= {
+                    "total": reply["hits"]["total"]["value"],
+                    "facets": read_facets(pointer, reply["aggregations"]),
+                }
             return result
 
         return self._planned(text, like, run)
 
-    def annotate(self, image: Image | str, size: int = descriptions.SHOWN_WORDS) -> list[Json]:
+    def annotate(self, image: Image | str | Example, size: int = descriptions.SHOWN_WORDS) -> list[Json]:
         """`[{"word", "probability"}]` for an image file's path or bytes, the likeliest first."""
-        vector = self.example(image if isinstance(image, bytes) else _read(image)).vector
+        vector = (image if isinstance(image, Example) else self.example(image)).vector
 
         def words(live: Live) -> list[Json]:
             probabilities = live.generation.model.predict(vector[None]).probabilities[0]
@@ -154,18 +166,25 @@ class Ranker:
             lambda live: descriptions.details(self.document(id, live), live.generation, live.pointer.attached)
         )
 
-    def example(self, data: bytes, max_pixels: int | None = None) -> Example:
-        """Encodes an image once, for use in many queries."""
+    def example(self, image: Image | str, max_pixels: int | None = None) -> Example:
+        """Encodes an image file once, for use in many queries."""
         from psm_es import images
 
-        with self._slow_lane():
-            picture = images.decode(data, max_pixels=max_pixels or images.MAX_PIXELS)
-            vector = load_encoder(self.live().pointer.space).image(picture.image, alone=True)
-        return Example(unit(quantise(vector)), hashes=[images.content_hash(data)])
+        with self.slow_lane():
+            try:
+                data = image if isinstance(image, bytes) else images.read_file(os.fspath(image))
+                picture = images.decode(data, max_pixels=max_pixels or images.MAX_PIXELS)
+            except BadImage as error:
+                raise BadImage(str(error) if isinstance(image, bytes) else f"{image}: {error}") from error
+            return self.encode(picture, images.content_hash(data))
 
-    def document(self, id: str, live: Live) -> Json:
+    def encode(self, picture: "Picture", hash: str) -> Example:
+        vector = load_encoder(self.live().pointer.space).image(picture.image, alone=True)
+        return Example(unit(quantise(vector)), hashes=[hash])
+
+    def document(self, id: str, live: Live, source: list[str] | bool = True) -> Json:
         usable = 0 < len(id.encode(errors="replace")) <= 512
-        found = self.engine.by_ids(live.pointer.index, [id], {}) if usable else []
+        found = self.engine.by_ids(live.pointer.index, [id], {"_source": source}) if usable else []
         if not found or not psm_of(found[0]):
             raise NotFound(f"{self.collection.name} has no image with the id {id!r}.")
         return found[0]
@@ -176,8 +195,16 @@ class Ranker:
             self._seen = seen = now, self.collection.pointer()
         return Live(seen[1], self.collection.generation(seen[1]))
 
+    def pinned(self, live: Live) -> "Ranker":
+        """A ranker that stays on one model, for several calls within `consistently`."""
+        ranker = copy.copy(self)
+        ranker._pinned = live
+        return ranker
+
     def consistently(self, work: Callable[[Live], T]) -> T:
         """Runs `work` on the live index and model, and again if they were replaced under it."""
+        if self._pinned:
+            return work(self._pinned)
         live = self.live()
         while True:
             started = time.monotonic()
@@ -198,13 +225,13 @@ class Ranker:
         for number, item in enumerate([like] if isinstance(like, str | bytes | os.PathLike | Example) else like):
             name = item if isinstance(item, str) else f"image {number + 1}"
             if not isinstance(item, str):
-                given[name] = item if isinstance(item, Example) else self.example(_read(item))
+                given[name] = item if isinstance(item, Example) else self.example(item)
             parts.append(Part(name, "like"))
 
         def work(live: Live) -> T:
             pointer = live.pointer
             reading = read(parts, live.generation.lexicon, pointer.fields, pointer.language, pointer.space.reads_text)
-            with self._slow_lane() if reading.needs_vectors else nullcontext():
+            with self.slow_lane() if reading.needs_vectors else nullcontext():
                 return use(self._plan(reading, given, live), live)
 
         return self.consistently(work)
@@ -259,12 +286,3 @@ class Ranker:
 def _embed(space: Space, text: str) -> Floats:
     vector: Floats = load_encoder(space).texts([text], alone=True)[0]
     return vector
-
-
-def _read(image: Image | str) -> bytes:
-    from psm_es.images import read_file
-
-    try:
-        return image if isinstance(image, bytes) else read_file(os.fspath(image))
-    except BadImage as error:
-        raise BadImage(f"{image!s}: {error}") from error

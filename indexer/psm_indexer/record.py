@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 
 Scalar = str | int | float | bool
+SKIPPED = "skipped"
+"""The kind of note for an image that could not be used."""
 
 
 @dataclass

@@ -56,4 +56,5 @@ def _texture(grey: Floats) -> Floats:
     """(8,) the mean and spread of detail at four scales."""
     blurred = [grey] + [ndimage.gaussian_filter(grey, sigma) for sigma in (1, 2, 4, 8)]
     detail = np.abs(np.diff(blurred, axis=0)).reshape(4, -1)
-    return np.sqrt(np.concatenate([detail.mean(axis=1), detail.std(axis=1)]))
+    roots: Floats = np.sqrt(np.concatenate([detail.mean(axis=1), detail.std(axis=1)]))
+    return roots

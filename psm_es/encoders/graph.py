@@ -51,7 +51,9 @@ class Graph:
             scale = np.abs(blocks).max(axis=2) / 127 + 1e-12
             codes = (np.rint(blocks / scale[..., None]) + 128).astype(np.uint8)
             shape = {"N": weight.shape[0], "K": weight.shape[1], "bits": 8, "block_size": BLOCK}
-            return self.op("MatMulNBits", x, codes, scale.ravel(), "", "", bias, domain=CONTRIB, accuracy_level=4, **shape)
+            return self.op(
+                "MatMulNBits", x, codes, scale.ravel(), "", "", bias, domain=CONTRIB, accuracy_level=4, **shape
+            )
         # Seven bits, because processors without VNNI saturate on sums of full 8-bit products.
         scale = np.abs(weight).max(axis=1) / 63 + 1e-12
         codes = np.rint(weight.T / scale).astype(np.int8)

@@ -63,7 +63,9 @@ async def _download() -> None:
         await rattler.install(records, target_prefix=prefix(), cache_dir=packages, show_progress=False)
     except Exception as error:  # Rattler's errors share no base class.
         reason = " ".join(str(error).split())[:300]
-        raise PsmError(f"Could not install OpenSearch: {reason}. Try again, or name an engine with --engine.") from error
+        raise PsmError(
+            f"Could not install OpenSearch: {reason}. Try again, or name an engine with --engine."
+        ) from error
 
 
 def java() -> Path:

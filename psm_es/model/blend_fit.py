@@ -71,18 +71,22 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         parts = [_sample(held_out(rows), rows, data, counts, rate, rng) for rows in groups]
         wordless = rng.permutation(np.flatnonzero(counts.sum(axis=1) == 0))[:BLOCK]
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
-        entries = Entries.join([*parts, _unlike(_sample(held_out(wordless), wordless, data, counts, rate, rng), typical)])
+        entries = Entries.join(
+            [*parts, _unlike(_sample(held_out(wordless), wordless, data, counts, rate, rng), typical)]
+        )
         blend = replace(blend, weights=fit_weights(entries, (counts > 0).sum(axis=0), trust))
         given = entries.labels > 0
         logits = (entries.design[given] * blend.weights.T[entries.words[given]]).sum(axis=1)
         plausibility = type(counts)((sigmoid(logits), (entries.rows[given], entries.words[given])), shape=counts.shape)
         quality = _quality([(blend.combine(held_out(rows)), counts[rows]) for rows in _whole(groups)], counts)
 
-    for word in np.flatnonzero(~learned):
+    for word in np.flatnonzero(~learned).tolist():
         blend.weights[:, word] = 0
         blend.weights[0, word] = 1
         named = from_name(word, data, geometry, text_level)
-        blend.anchors[word], blend.weights[-1, word] = from_examples(word, data, geometry, named) if data.taught[word] else named
+        blend.anchors[word], blend.weights[-1, word] = (
+            from_examples(word, data, geometry, named) if data.taught[word] else named
+        )
     return BlendFit(blend, np.where(learned, trust, ~data.taught).astype(np.float32), shrinkage, quality, plausibility)
 
 
@@ -125,7 +129,7 @@ def _best_shrinkage(rotated: Floats, variances: Floats, counts: Sparse, labelled
 
     def quality(shrinkage: float) -> float:
         anchors, left_out = _anchor(rotated, shrunk(variances, shrinkage), common)
-        groups = []
+        groups: list[tuple[Floats, Sparse]] = []
         for rows in _whole([labelled[part] for part in blocks(len(labelled), BLOCK)]):
             scores, own = rotated[rows] @ anchors.T, left_out[rows].tocoo()
             scores[own.row, own.col] = own.data

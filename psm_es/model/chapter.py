@@ -36,10 +36,11 @@ def description_score(log_likelihood: float, concepts: int, images: int, words: 
 
 def fit_by_mdl(features: Floats, counts: Sparse, seed: int, candidates: Sequence[int] = CANDIDATES) -> Mixture:
     """Tries larger and larger K until three in a row are no better."""
+    (images, words), dimensions = counts.shape, features.shape[1]
     tried: list[tuple[float, Mixture]] = []
     for concepts in candidates:
         mixture, log_likelihood = fit(features, counts, concepts, seed)
-        tried.append((description_score(log_likelihood, concepts, *counts.shape, features.shape[1]), mixture))
+        tried.append((description_score(log_likelihood, concepts, images, words, dimensions), mixture))
         best = max(range(len(tried)), key=lambda index: tried[index][0])
         if len(tried) - best > 3 or concepts >= len(features):
             break

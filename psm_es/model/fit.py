@@ -54,7 +54,9 @@ def fit_chapter(data: TrainingSet, seed: int = 0, concepts: int | None = None) -
     kept = slice(min(chapter.DIMENSIONS, max(1, len(labelled) // 10)))
     projection = axes[:, kept] / np.sqrt(shrunk(variances[kept], 0.01))
     features, counts = (centred[labelled] @ projection).astype(np.float64), data.counts[labelled]
-    mixture = chapter.fit_by_mdl(features, counts, seed, [min(concepts, len(labelled))] if concepts else chapter.CANDIDATES)
+    mixture = chapter.fit_by_mdl(
+        features, counts, seed, [min(concepts, len(labelled))] if concepts else chapter.CANDIDATES
+    )
 
     quality = None
     held = np.random.default_rng(seed).permutation(len(labelled)) < min(BLOCK, len(labelled) // 5)

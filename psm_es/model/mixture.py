@@ -77,11 +77,14 @@ class Statistics:
     wordless_mass: Floats
 
     def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Statistics(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
-def expect(mixture: Mixture, features: Floats, counts: Sparse, rules: Rules) -> Statistics:
+def expect(mixture: Mixture, images: tuple[Floats, Sparse], rules: Rules) -> Statistics:
     """The E-step. P(z|f, w) of 7.8 is summed as it is made, so there is no N x M x K array."""
+    features, counts = images
     log_joint = mixture.log_joint(features)
     posteriors = softmax(log_joint)
     pairs = counts.tocoo()
@@ -119,9 +122,10 @@ def iterate(mixture: Mixture, features: Floats, counts: Sparse, rules: Rules) ->
     """EM without end: each mixture, the start included, with its value of 7.6. Blocks run through joblib."""
     from joblib import Parallel, delayed
 
+    # Dask would park a bare array on one worker, and lose it with that worker. A tuple travels with its task.
     parts = [(features[rows], counts[rows]) for rows in blocks(len(features), BLOCK)]
     while True:
-        jobs = (delayed(expect)(mixture, *part, rules) for part in parts)
+        jobs = (delayed(expect)(mixture, part, rules) for part in parts)
         total, *others = Parallel(-1 if len(parts) > 1 else 1, prefer="threads")(jobs)
         total = sum(others, total)
         yield mixture, total.log_likelihood

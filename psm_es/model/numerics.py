@@ -47,7 +47,9 @@ def shrunk(variances: Floats, shrinkage: float) -> Floats:
     return pulled
 
 
-def logistic(design: Floats, labels: Floats, weights: Floats, offset: Floats, prior: Floats, precision: Floats) -> Floats:
+def logistic(
+    design: Floats, labels: Floats, weights: Floats, offset: Floats, prior: Floats, precision: Floats
+) -> Floats:
     """The most probable coefficients (F,) under a Gaussian prior, by damped Newton steps. `design` is (n, F)."""
     design = design.astype(np.float64)
 

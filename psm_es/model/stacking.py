@@ -59,5 +59,7 @@ def fit_weights(entries: Entries, examples: Indices, trust: Floats) -> Floats:
     for own in np.split(by_word, np.flatnonzero(np.diff(entries.words[by_word])) + 1) if len(by_word) else []:
         word = entries.words[own[0]]
         design, offset = entries.design[own] * gates[word], np.zeros(1)
-        weights[word] = logistic(design, entries.labels[own], entries.weights[own], offset, weights[word], WORD_PRECISION)
+        weights[word] = logistic(
+            design, entries.labels[own], entries.weights[own], offset, weights[word], WORD_PRECISION
+        )
     return np.ascontiguousarray((weights * gates).T, np.float32)

@@ -7,6 +7,7 @@ from psm_es.documents import concept_name
 from psm_es.engine.dialect import Dialect, Json
 from psm_es.query.fields import NOTHING
 from psm_es.query.plan import Mention, Plan, Similarity, Word
+from psm_es.query.reading import Term
 from psm_es.store.pointer import Pointer
 
 TEXT_SHARE = 0.7
@@ -44,7 +45,8 @@ def compile_plan(plan: Plan, target: Target, everything: bool, filters: Sequence
     must_not = [*reading.negated_filters, *_excluded(plan, target, everything)]
     for part in reading.concepts:
         (must_not if part.negated else must).append(target.concept(int(part.value), CONCEPT_NATS * part.weight))
-    required = [*reading.filters, *filters, *([] if everything else relevant)]
+    keywords = [_has(term, target) for term in reading.keywords]
+    required = [*reading.filters, *keywords, *filters, *([] if everything else relevant)]
 
     if plan.similarity:
         alike = _alike(plan, plan.similarity, target, everything, required, relevant, must_not, depth)
@@ -69,7 +71,9 @@ def _alike(
     dialect = target.dialect
 
     def nearest(among: list[Json]) -> Json:
-        return dialect.similarity(similarity.codes, similarity.weight, -1 if everything else similarity.least, among, depth)
+        return dialect.similarity(
+            similarity.codes, similarity.weight, -1 if everything else similarity.least, among, depth
+        )
 
     # A scan is only run on what the rest of the query lets through. A graph search must be told.
     among = [] if dialect.scans else [*required, *({"bool": {"must_not": [clause]}} for clause in must_not)]
@@ -85,18 +89,16 @@ def _alike(
         ways.append(_constant({"bool": {"filter": each}}, 0))
     if plan.example_words:
         shared = [_constant(target.term("likely", word), points) for word, points in plan.example_words.items()]
-        imageless = _constant({"bool": {"must_not": {"exists": {"field": "psm.hash"}}}}, similarity.weight * (1 + IMAGELESS_COSINE))
+        imageless = _constant(
+            {"bool": {"must_not": {"exists": {"field": "psm.hash"}}}}, similarity.weight * (1 + IMAGELESS_COSINE)
+        )
         ways.append({"bool": {"must": [imageless, _any(shared)]}})
     return ways
 
 
 def _excluded(plan: Plan, target: Target, everything: bool) -> list[Json]:
     clauses = [target.dialect.similarity(unlike.codes, 1, unlike.least, [], 10_000) for unlike in plan.unlike]
-    for term in plan.reading.excluded:
-        if term.column is None:
-            clauses.append(_said(term.key, term.stems))
-        else:
-            clauses.append(target.term("words", target.labels[term.column]))
+    clauses += [_has(term, target) for term in plan.reading.excluded]
     for example in plan.examples:
         if example.id:
             clauses.append({"ids": {"values": [example.id]}})
@@ -105,6 +107,11 @@ def _excluded(plan: Plan, target: Target, everything: bool) -> list[Json]:
         if example.fold and not everything:
             clauses.append({"term": {"psm.fold": example.fold}})
     return clauses
+
+
+def _has(term: Term, target: Target) -> Json:
+    """Tagged, or confidently predicted."""
+    return _said(term.key, term.stems) if term.column is None else target.term("words", target.labels[term.column])
 
 
 def _likely(word: Word, target: Target) -> Json:

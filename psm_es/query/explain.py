@@ -42,7 +42,11 @@ def _words(plan: Plan, assessment: Assessment, row: int, generation: Generation)
             generation.lexicon.labels[word.column],
             word.weight * assessment.scores[row, word.column],
             probability=round(float(assessment.prediction.probabilities[row, word.column]), 3),
-            concepts=[{"concept": int(k), "share": round(float(shares[k]), 2)} for k in (-shares).argsort()[:3] if shares[k] >= 0.1],
+            concepts=[
+                {"concept": int(k), "share": round(float(shares[k]), 2)}
+                for k in (-shares).argsort()[:3]
+                if shares[k] >= 0.1
+            ],
         )
 
 
@@ -55,7 +59,13 @@ def _mentions(plan: Plan, psm: Json) -> Iterator[Json]:
 
 
 def _likeness(
-    plan: Plan, similarity: Similarity, psm: Json, assessment: Assessment, row: int, generation: Generation, dialect: Dialect
+    plan: Plan,
+    similarity: Similarity,
+    psm: Json,
+    assessment: Assessment,
+    row: int,
+    generation: Generation,
+    dialect: Dialect,
 ) -> Iterator[Json]:
     codes = codes_of(psm, generation.lexicon)
     if len(codes):

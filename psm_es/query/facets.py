@@ -9,20 +9,27 @@ FIELDS = 12
 
 
 def _paths(pointer: Pointer) -> list[tuple[str, str]]:
-    usable = {name: field for name, field in pointer.fields.items() if not field.get("dated") and not field.get("words")}
+    usable = {
+        name: field for name, field in pointer.fields.items() if not field.get("dated") and not field.get("words")
+    }
     paths = [(name, field.get("exact") or field.get("number")) for name, field in usable.items()]
     return [(name, path) for name, path in paths if path][:FIELDS]
 
 
 def facet_aggregations(pointer: Pointer) -> Json:
-    fields = {str(number): {"terms": {"field": path, "size": VALUES}} for number, (_, path) in enumerate(_paths(pointer))}
+    fields = {
+        str(number): {"terms": {"field": path, "size": VALUES}} for number, (_, path) in enumerate(_paths(pointer))
+    }
     return {"words": {"terms": {"field": f"{pointer.live_prefix}.words", "size": WORDS}}, **fields}
 
 
 def read_facets(pointer: Pointer, aggregations: Json) -> Json:
     def values(name: str) -> list[Json]:
         buckets = aggregations[name]["buckets"]
-        return [{"value": str(bucket.get("key_as_string", bucket["key"])), "count": bucket["doc_count"]} for bucket in buckets]
+        return [
+            {"value": str(bucket.get("key_as_string", bucket["key"])), "count": bucket["doc_count"]}
+            for bucket in buckets
+        ]
 
     fields = {}
     for number, (name, _) in enumerate(_paths(pointer)):

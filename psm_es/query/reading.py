@@ -37,6 +37,8 @@ class Term:
 class Reading:
     terms: list[Term] = field(default_factory=list)
     excluded: list[Term] = field(default_factory=list)
+    keywords: list[Term] = field(default_factory=list)
+    """From `word:`: a filter on tags and confident words."""
     examples: list[Part] = field(default_factory=list)
     concepts: list[Part] = field(default_factory=list)
     filters: list[Json] = field(default_factory=list)
@@ -62,7 +64,9 @@ class Reading:
         return bool(self.text or self.examples or self.excluded_texts)
 
 
-def read(parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, Json], language: str, reads_text: bool) -> Reading:
+def read(
+    parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, Json], language: str, reads_text: bool
+) -> Reading:
     reading = Reading(reads_text=reads_text)
     words = []
     for part in parts:
@@ -74,13 +78,18 @@ def read(parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, Json], la
             filters.append({"term": {"psm.tags": key(part.value, language)}})
         elif described := find_field(fields, part.field):
             filters.append(field_filter(described, part.value, part.quoted))
+        elif kind == "word":
+            (reading.excluded if part.negated else reading.keywords).extend(
+                _terms(replace(part, negated=True), lexicon, language)
+            )
         elif kind == "concept" and part.value.isdecimal() and len(part.value) < 6:
             reading.concepts.append(part)
         else:
             words.append(replace(part, value=f"{part.field}:{part.value}") if part.field else part)
     _check("example images", len(reading.examples), MAX_EXAMPLES)
-    _check("filters", len(reading.filters) + len(reading.negated_filters) + len(reading.concepts), MAX_FILTERS)
-    _check("words", sum(len(tokens(part.value)) for part in words), MAX_TOKENS)
+    _check("filters", len(parts) - len(words), MAX_FILTERS)
+    keywords = sum(len(term.stems) for term in reading.keywords + reading.excluded)
+    _check("words", keywords + sum(max(1, len(tokens(part.value))) for part in words), MAX_TOKENS)
 
     typed = []
     # Neighbouring plain words are read together, so that `polar bear` finds the tag without quotes.
@@ -114,7 +123,9 @@ def _terms(part: Part, lexicon: Lexicon, language: str) -> Iterator[Term]:
 
     if not found:
         # A tag may be all punctuation, but a stray dash or full stop is no term.
-        yield from [replace(term(0, 0), tag_only=True)] if part.value.strip() and (part.quoted or not part.negated) else []
+        yield from (
+            [replace(term(0, 0), tag_only=True)] if part.value.strip() and (part.quoted or not part.negated) else []
+        )
         return
     if part.negated:
         yield term(0, len(found))

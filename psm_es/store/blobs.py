@@ -20,7 +20,7 @@ def save(engine: Engine, index: str, name: str, values: Mapping[str, Any]) -> No
     arrays = {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
     plain = json.dumps({key: value for key, value in values.items() if key not in arrays}).encode()
     buffer = io.BytesIO()
-    np.savez(buffer, json=np.frombuffer(plain, np.uint8), **arrays)
+    np.savez(buffer, json=np.frombuffer(plain, np.uint8), allow_pickle=False, **arrays)
     data = buffer.getbuffer()
     starts = range(0, len(data), CHUNK_BYTES)
     head = {"format": FORMAT, "chunks": len(starts), "sha256": hashlib.sha256(data).hexdigest()}

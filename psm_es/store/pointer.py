@@ -49,8 +49,8 @@ class Pointer:
     imageless: int = 0
     indexing: bool = False
     """Documents are being written, or a run that wrote some did not finish."""
-    provisional: bool = False
-    """The live model was fitted before all images were in."""
+    needs_refit: bool = False
+    """The live model was fitted before all images were in, or under other settings."""
     lease: Json | None = None
     format: int = FORMAT
 

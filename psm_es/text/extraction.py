@@ -17,11 +17,11 @@ _PHRASE_WEIGHT = 0.9
 _LIGHT_VERBS = {"be", "have", "do", "get", "go", "make", "take", "seem", "appear", "use", "show", "see", "let", "try"}
 
 
-def words_from(text: str, language: str, tagged: bool = True) -> dict[str, float]:
+def words_from(text: str, language: str) -> dict[str, float]:
     """Each word's key with a weight in (0, 1]. Without a tagger, every word but the function words counts."""
     text = text[:MAX_TEXT]
     ignored = function_words(language)
-    tagger = load_tagger(language) if tagged else None
+    tagger = load_tagger(language)
     if tagger is None:
         return {stem(token, language): 1.0 for token in tokens(text) if token not in ignored and _is_word(token)}
 

@@ -45,7 +45,7 @@ def crawl(output: Path, as_json: bool, **given: Any) -> None:
     Obeys robots.txt and stays on the hosts of the URLs.
     """
     if find_spec("scrapy") is None:
-        raise PsmError("Crawling needs the crawl extra. Install it with: pip install 'psm-es[crawl]'")
+        raise PsmError("Crawling needs the crawl extra. In the checkout: pip install '.[crawl]'")
     from psm_indexer.crawl.run import run_crawl
 
     selectors = Selectors(**{field.name: given.pop(field.name) for field in fields(Selectors)})

@@ -1,0 +1,73 @@
+"""What the benchmarks share: the command line, a served collection, and scoring."""
+
+import json
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import urllib3
+
+from psm_es.engine.client import path_of
+
+COMMAND = [sys.executable, "-m", "psm_es"]
+
+
+def psm(*arguments):
+    """Runs a command, and returns what it reports."""
+    done = subprocess.run([*COMMAND, *map(str, arguments), "--json"], stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
+
+
+def rows_of(path):
+    return [json.loads(line) for line in Path(path).read_text("utf-8").splitlines()]
+
+
+def write_rows(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
+    return path
+
+
+class Api:
+    def __init__(self, url, pid):
+        self.url, self.pid, self.http = url, pid, urllib3.PoolManager(maxsize=200, retries=False, timeout=120)
+
+    def ask(self, method, path, **options):
+        reply = self.http.request(method, self.url + path.lstrip("/"), **options)
+        if reply.status >= 400:
+            raise RuntimeError(f"{path}: {reply.status} {reply.data[:300]}")
+        return reply.json()
+
+    def ids(self, query, size, everything=True):
+        fields = {"q": query, "size": size, "all": str(everything).lower()}
+        return [hit["id"] for hit in self.ask("GET", "/api/search", fields=fields)["hits"]]
+
+
+@contextmanager
+def serving(name):
+    server = subprocess.Popen([*COMMAND, "serve", "--name", name, "--port", "0"], stdout=subprocess.PIPE, text=True)
+    try:
+        yield Api(re.search(r"http://\S+", server.stdout.readline())[0], server.pid)
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def drop(collection):
+    """Deletes a collection that a benchmark made."""
+    assert collection.name.startswith("bench-")
+    engine = collection.engine
+    for index in engine.request("GET", f"/psm-es.{collection.name}.*/_alias"):
+        engine.request("DELETE", path_of(index))
+
+
+def average_precision(ranked, relevant):
+    """An image that is not returned counts as not found."""
+    places = np.flatnonzero([id in relevant for id in ranked]) + 1
+    return float((np.arange(1, len(places) + 1) / places).sum() / len(relevant))
+
+
+def show(what, value, beside=""):
+    print(f"| {what} | {value if isinstance(value, str) else f'{value:.3f}'} | {beside} |", flush=True)

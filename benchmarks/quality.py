@@ -1,0 +1,279 @@
+"""Ranking and annotation quality at default settings, through `psm-es index` and the HTTP API.
+
+    python benchmarks/quality.py DATA [PART ...]
+
+DATA holds corel5k, fashion and flickr8k, each with manifest.jsonl (test rows have "split": "test" and no words),
+answers.jsonl and, for the first two, words.txt. PSM_ES_ENGINE chooses the engine. Collections named bench-* are
+made and deleted.
+"""
+
+import argparse
+import os
+import random
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import combinations
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from harness import average_precision, drop, psm, rows_of, serving, show, write_rows
+
+from psm_es import Ranker, paths
+from psm_es.encoders import SPACES, prompt
+from psm_es.encoders.batches import encode_texts
+from psm_es.engine import bulk
+from psm_es.engine.connect import connect
+from psm_es.images import content_hash
+from psm_es.model import metrics
+from psm_es.model.fit import fit_default
+from psm_es.store.collection import Collection
+from psm_es.text.tagger import load_tagger
+from psm_es.text.words import key, singular, tokens
+from psm_es.vectors import unit
+from psm_indexer.cache import open_cache
+from psm_indexer.indexing import IndexOptions, index_source
+from psm_indexer.progress import silent
+from psm_indexer.sample import draw_sample
+from psm_indexer.settings import Settings
+from psm_indexer.training import Names, training_set
+from psm_indexer.vocabulary import choose_vocabulary
+
+SIGLIP = SPACES["siglip"]
+TAUGHT = "tshirts,shirts,casual shoes,sports shoes,kurtas,tops,watches,heels,handbags,sweatshirts"
+# Model-chosen subjects, fixed before any measurement, that no keyword of Corel5k or fashion names.
+ABSENT = (
+    "smartphone,lasagne,forklift,saxophone,skateboard,microwave oven,wheelchair,bowling alley,circuit board,toaster,"
+    "cupcake,escalator,vacuum cleaner,dinosaur skeleton,barcode,treadmill,drone,espresso machine,hospital bed,lego,"
+    "tattoo,ice hockey,boxing match,printer,syringe,hamster,popcorn,solar panel,space station,sudoku,dishwasher,"
+    "trombone,fire extinguisher,karaoke,baby stroller,shopping trolley,stapler,pancakes,video game,credit card"
+)
+
+
+@cache
+def engine():
+    return connect(os.environ.get("PSM_ES_ENGINE"))
+
+
+class Data:
+    def __init__(self, folder):
+        self.folder = folder.resolve()
+        self.rows = [row | {"path": str(self.folder / row["path"])} for row in rows_of(folder / "manifest.jsonl")]
+        self.answers = {row["id"]: row for row in rows_of(folder / "answers.jsonl")}
+        self.ids = list(self.answers)
+
+    @cached_property
+    def relevant(self):
+        """Each scored word that some test image has, with those images."""
+        words = (self.folder / "words.txt").read_text("utf-8").splitlines()
+        found = {word: {id for id, row in self.answers.items() if word in row["tags"]} for word in words}
+        return {word: ids for word, ids in found.items() if ids}
+
+    @cached_property
+    def vectors(self):
+        """The test images' embeddings, which an earlier `index` has put in the cache."""
+        files = {row["id"]: Path(row["path"]) for row in self.rows}
+        with open_cache(paths.home()) as features:
+            codes = [features.features(SIGLIP, content_hash(files[id].read_bytes())).codes for id in self.ids]
+        return unit(np.array([np.frombuffer(row, np.int8) for row in codes]))
+
+    def truth(self, relevant):
+        return np.array([[id in ids for ids in relevant.values()] for id in self.ids])
+
+    def encoder_alone(self, relevant):
+        scores = self.vectors @ encode_texts(SIGLIP, [prompt(word) for word in relevant]).T
+        return metrics.mean_average_precision(scores, self.truth(relevant))
+
+    def mean_ap(self, api, relevant):
+        ranked = (api.ids(f"{query} split:test", len(self.ids)) for query in relevant)
+        return float(np.mean(list(map(average_precision, ranked, relevant.values()))))
+
+
+@contextmanager
+def indexed(rows, *options, index=None):
+    collection = Collection(engine(), "bench-quality")
+    drop(collection)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = write_rows(Path(folder, "manifest.jsonl"), rows)
+            index(collection, manifest) if index else psm("index", manifest, "--name", collection.name, *options)
+            with serving(collection.name) as api:
+                yield api, collection
+    finally:
+        drop(collection)
+
+
+def without_words(row):
+    return {name: value for name, value in row.items() if name not in ("tags", "title", "captions")}
+
+
+def cut_off(name, data, api):
+    silent_ones = np.mean([not api.ids(subject, 1, everything=False) for subject in ABSENT.split(",")])
+    found = [np.mean([bool(api.ids(w + within, 1, everything=False)) for w in data.relevant]) for within in ("", " split:test")]
+    show(f"{name}: absent subjects with no results", silent_ones, f"present with results: {found[0]:.3f}, among test images {found[1]:.3f}")
+
+
+def corel5k(folder):
+    data = Data(folder / "corel5k")
+    relevant, truth = data.relevant, data.truth(data.relevant)
+    with indexed(data.rows) as (api, collection):
+        show("Corel5k one-word mAP", data.mean_ap(api, relevant), f"SigLIP alone {data.encoder_alone(relevant):.3f}")
+        pairs = {f"{a} {b}": relevant[a] & relevant[b] for a, b in combinations(relevant, 2)}
+        show("Corel5k two-word mAP", data.mean_ap(api, {pair: ids for pair, ids in pairs.items() if len(ids) > 1}))
+
+        def plain(word):
+            query = {"bool": {"must": engine().dialect.feature("psm.scores", word, 1), "filter": {"term": {"fields.split": "test"}}}}
+            hits = engine().search(collection.name, {"query": query, "size": len(data.ids), "_source": False})["hits"]["hits"]
+            return average_precision([hit["_id"] for hit in hits], relevant[word])
+
+        show("Corel5k one-word mAP, plain DSL", np.mean([plain(word) for word in relevant]))
+
+        shown = [api.ask("GET", "/api/image", fields={"id": id})["words"] for id in data.ids]
+        given = np.array([[word in {entry["word"] for entry in words[:5]} for word in relevant] for words in shown])
+        quality = metrics.annotation_quality(given, truth)
+        show("Corel5k F1 at 5", quality["f1"], "precision {precision:.3f}, recall {recall:.3f}, N+ {n_plus}".format(**quality))
+        sure = [
+            (entry["probability"], entry["word"] in data.answers[id]["tags"])
+            for id, words in zip(data.ids, shown, strict=True)
+            for entry in words
+            if entry["probability"] >= 0.5
+        ]
+        mean, right = np.mean(sure, axis=0)
+        beside = f"right {right:.3f}, showing {right * len(sure) / truth.sum():.3f} of true tags"
+        show("Corel5k words at 0.5 or more: mean probability", mean, beside)
+        cut_off("Corel5k", data, api)
+
+
+def fashion(folder):
+    data = Data(folder / "fashion")
+    with indexed(data.rows) as (api, _):
+        show("Fashion one-word mAP", data.mean_ap(api, data.relevant), f"SigLIP alone {data.encoder_alone(data.relevant):.3f}")
+        cut_off("Fashion", data, api)
+
+
+def few_words(folder):
+    for name in ("corel5k", "fashion"):
+        data = Data(folder / name)
+        train = [row["id"] for row in data.rows if row["split"] == "train"]
+        for share in (0, 0.02, 0.1):
+            kept = set(random.Random(0).sample(train, round(share * len(train))))
+            with indexed([row if row["id"] in kept else without_words(row) for row in data.rows]) as (api, _):
+                alone = f"SigLIP alone {data.encoder_alone(data.relevant):.3f}"
+                show(f"{name} mAP with words on {share:.0%}", data.mean_ap(api, data.relevant), alone)
+
+
+def shuffled(folder):
+    data = Data(folder / "corel5k")
+    words = sorted({tag for row in data.rows for tag in row.get("tags", ())})
+    names = dict(zip(words, random.Random(0).sample(words, len(words)), strict=True))
+    with indexed([row | {"tags": [names[tag] for tag in row.get("tags", ())]} for row in data.rows]) as (api, collection):
+        sample = draw_sample(engine(), collection.pointer(), silent)
+        vocabulary = choose_vocabulary(sample, Settings(), "en", reads_text=False)
+        textless = training_set(sample, vocabulary, Names(replace(SIGLIP, reads_text=False), {}), silent)
+        relevant = {names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns}
+        scores = fit_default(textless).model.predict(data.vectors).log_scores
+        alone = metrics.mean_average_precision(scores[:, [vocabulary.columns[key(w, "en")] for w in relevant]], data.truth(relevant))
+        show("Corel5k mAP with names shuffled", data.mean_ap(api, relevant), f"tags alone {alone:.3f}")
+
+
+def flickr8k(folder):
+    data = Data(folder / "flickr8k")
+    nouns = Counter()
+    for caption in (caption.split() for row in data.rows for caption in row.get("captions", ())):
+        tags = load_tagger("en").tag(caption)
+        nouns.update(singular(word.lower(), "en") for word, tag in zip(caption, tags, strict=True) if tag == "NOUN" and word.isalpha())
+    said = defaultdict(set)
+    for id, row in data.answers.items():
+        for token in tokens(" ".join(row["captions"])):
+            said[singular(token, "en")].add(id)
+    relevant = {noun: said[noun] for noun, _ in nouns.most_common(200) if said[noun]}
+
+    with indexed(data.rows) as (api, _):
+        sentences = [row["captions"][0] for row in data.answers.values()]
+        first = [api.ids(f"{sentence} split:test", 1) == [id] for id, sentence in zip(data.ids, sentences, strict=True)]
+        alone = (encode_texts(SIGLIP, sentences) @ data.vectors.T).argmax(axis=1) == np.arange(len(sentences))
+        show("Flickr8k sentence R@1", np.mean(first), f"SigLIP alone {alone.mean():.3f}")
+        show("Flickr8k mAP, 200 nouns", data.mean_ap(api, relevant), f"SigLIP alone {data.encoder_alone(relevant):.3f}")
+
+    def without_tagger(collection, manifest):
+        with mock.patch("psm_es.text.extraction.load_tagger", return_value=None):
+            index_source(collection, manifest, IndexOptions(), paths.home())
+
+    with indexed(data.rows, index=without_tagger) as (api, _):
+        show("Flickr8k mAP, 200 nouns, without the tagger", data.mean_ap(api, relevant))
+
+
+def teaching(folder):
+    """The ten words leave the tags together, and the titles go too, since they repeat them."""
+    data, words = Data(folder / "fashion"), TAUGHT.split(",")
+    invented = {word: f"zorb{chr(97 + number)}x" for number, word in enumerate(words)}
+    rows = [without_words(row) | {"tags": [tag for tag in row.get("tags", ()) if tag not in words]} for row in data.rows]
+    with indexed(rows) as (api, _):
+        for word in words:
+            examples = random.Random(0).sample([row["id"] for row in data.rows if word in row.get("tags", ())], 5)
+            api.ask("POST", "/api/teach", json={"word": invented[word], "ids": examples})
+        api.ask("POST", "/api/retrain")
+        while api.ask("GET", "/api/retrain")["state"] == "running":
+            time.sleep(0.5)
+        right = {w: len(data.relevant[w].intersection(api.ids(f"{invented[w]} split:test", 20))) / 20 for w in words}
+        show("Taught from five examples: precision at 20", np.mean(list(right.values())), ", ".join(f"{w} {p:.2f}" for w, p in right.items()))
+
+
+def rescoring(folder):
+    """A shop's index. Test rows get their titles after training, as new products would, and never their tags."""
+    data, name = Data(folder / "fashion"), "bench-shop"
+    collection = Collection(engine(), name)
+    mappings = {"properties": {"title": {"type": "text"}} | {field: {"type": "keyword"} for field in ("tags", "split", "path")}}
+    engine().request("PUT", f"/{name}", {"mappings": mappings})
+    try:
+        bulk.write(engine(), (bulk.Action("index", {"_index": name, "_id": row["id"]}, row) for row in data.rows))
+        psm("attach", name, "--image-field", "path", "--image-root", data.folder, "--text-fields", "title,tags")
+        titles = (({"_index": name, "_id": id}, {"doc": {"title": row["title"]}}) for id, row in data.answers.items())
+        bulk.write(engine(), (bulk.Action("update", *update) for update in titles))
+        engine().refresh(name)
+
+        ranker, relevant = Ranker(engine(), name), data.relevant
+        pairs = {f"{a} {b}": relevant[a] & relevant[b] for a, b in combinations(relevant, 2)}
+        for kind, queries in (("one word", relevant), ("two words", {q: ids for q, ids in pairs.items() if len(ids) >= 5})):
+            figures = []
+            for text, ids in queries.items():
+                query = {"bool": {"must": {"match": {"title": text}}, "filter": {"term": {"split": "test"}}}}
+                body = {"query": query, "size": 200, "_source": False}
+                orders = [[hit["_id"] for hit in engine().search(name, body | more)["hits"]["hits"]] for more in ({}, {"rescore": ranker.rescore(text)})]
+                if among := ids.intersection(orders[0]):
+                    figures.append([average_precision(order, among) for order in orders])
+            before, after = np.mean(figures, axis=0)
+            show(f"Fashion, {kind}: mAP within a match query's hits, rescored", after, f"as matched {before:.3f}; {len(figures)} queries")
+    finally:
+        engine().request("DELETE", f"/{name}")
+        drop(collection)
+
+
+def chapter(folder):
+    data = Data(folder / "corel5k")
+    for encoder in ("classic", "siglip"):
+        with indexed(data.rows, "--encoder", encoder) as (_, collection):
+            files = ("--answers", data.folder / "answers.jsonl", "--words", data.folder / "words.txt")
+            concepts = psm("train", "--name", collection.name, "--model", "chapter")["new"]["concepts"]
+            results = psm("evaluate", "--name", collection.name, *files)["methods"]
+            results[f"chapter, K = {concepts} by MDL"] = results.pop("chapter")
+            psm("train", "--name", collection.name, "--concepts", 128)
+            results["chapter, K = 128"] = psm("evaluate", "--name", collection.name, *files)["methods"]["chapter"]
+            for method, figures in results.items():
+                show(f"Corel5k mAP on {encoder}: {method}", figures["map"], "F1 {f1:.3f}, N+ {n_plus}, hit in top 3 {hit_rate_at_3:.3f}".format(**figures))
+
+
+PARTS = {part.__name__: part for part in (corel5k, fashion, few_words, shuffled, flickr8k, teaching, rescoring, chapter)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}")
+    arguments = parser.parse_args()
+    print(f"| On {engine().dialect.name} | psm-es | Beside |\n|---|--:|---|")
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments.data)

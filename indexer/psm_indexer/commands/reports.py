@@ -1,0 +1,121 @@
+"""`status`, `report`, `evaluate` and `export`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from psm_es import paths
+from psm_es.commands.shared import json_option, print_json, say, with_collection
+from psm_indexer.commands.shared import progress_bars
+
+if TYPE_CHECKING:
+    from psm_es.store.collection import Collection
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@json_option
+@with_collection
+def status(collection: "Collection", as_json: bool) -> None:
+    """Show the engine, the counts, the live model and what was skipped."""
+    from psm_indexer.status import status as read_status
+
+    found = read_status(collection)
+    if as_json:
+        return print_json(found)
+    skipped, model = found.pop("skipped"), found.pop("model", None) or {}
+    say(*(f"{name.replace('_', ' '):<18} {value}" for name, value in (found | model).items()))
+    return say(*(f"Skipped {entry['path']}: {entry['reason']}" for entry in skipped[:20]))
+
+
+@click.command()
+@json_option
+@with_collection
+def report(collection: "Collection", as_json: bool) -> None:
+    """List skipped files, unmatched rows, boilerplate, duplicates, images without words, and doubtful tags."""
+    from psm_indexer.status import findings
+
+    collection.pointer()
+    if not as_json:
+        for finding in findings(collection):
+            say(f"{finding['kind']:<15} {finding['path']}: {finding['reason']}")
+        return
+    click.echo("[", nl=False)
+    for number, finding in enumerate(findings(collection)):
+        click.echo("," * bool(number) + json.dumps(finding))
+    click.echo("]")
+
+
+@click.command()
+@click.option("--answers", type=_FILE, help="JSON Lines with the true words of test images. Default: hold out a fifth.")
+@click.option("--words", type=_FILE, help="The words to score, one a line.")
+@click.option(
+    "--report",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The HTML report. Default: under PSM_ES_HOME.",
+)
+@json_option
+@with_collection
+def evaluate(
+    collection: "Collection", answers: Path | None, words: Path | None, page: Path | None, as_json: bool
+) -> None:
+    """Measure ranking and annotation, beside the encoder alone, MBRM and the chapter's model."""
+    from psm_indexer.evaluation import comparison
+    from psm_indexer.evaluation.answers import read_answers
+    from psm_indexer.evaluation.page import COLUMNS, check_writable, write_page
+    from psm_indexer.settings import read_word_list
+
+    page = page or paths.home() / "reports" / f"{collection.name}.html"
+    check_writable(page)
+    truths = read_answers(answers, collection.pointer().language) if answers else None
+    with progress_bars() as progress:
+        result = comparison.evaluate(collection, truths, read_word_list(words) if words else (), progress)
+    write_page(result, page)
+    if as_json:
+        return print_json(result | {"report": str(page)})
+    say(
+        f"{result['words']} words, {result['test_images']:,} test images, {result['training_images']:,} training images"
+    )
+    say(" " * 14 + "".join(f"{title:>{max(len(title) + 2, 7)}}" for title in COLUMNS.values()))
+    for method, figures in result["methods"].items():
+        cells = (
+            f"{figures[name]:>{max(len(title) + 2, 7)}.{0 if name == 'n_plus' else 3}f}"
+            for name, title in COLUMNS.items()
+        )
+        say(f"{method:<14}" + "".join(cells))
+    weakest = ", ".join(f"{word['word']} {word['average_precision']:.2f}" for word in result["weakest_words"][:10])
+    return say(f"Weakest words: {weakest}", f"Report: {page}")
+
+
+@click.command()
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "jsonl", "xmp", "fields"]),
+    default="csv",
+    show_default=True,
+    help="fields: our mapping and each id's psm object, for your own loader.",
+)
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="psm-es-export",
+    show_default=True,
+    help="The folder to write to.",
+)
+@json_option
+@with_collection
+def export(collection: "Collection", kind: str, output: Path, as_json: bool) -> None:
+    """Write tags and confident predictions as files. No file of anyone else's is overwritten."""
+    from psm_indexer.export import export as write
+
+    with progress_bars() as progress:
+        result = write(collection, kind, output, progress)
+    if as_json:
+        return print_json(result)
+    say(*(f"Left as it is: {name}" for name in result["not_overwritten"]))
+    return say(f"Exported {result['count']:,} documents to {', '.join(result['files']) or result['folder']}")

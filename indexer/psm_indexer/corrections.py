@@ -1,0 +1,76 @@
+"""What people confirmed and rejected. It cannot be rebuilt, so it has its own index, which is never pruned."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+
+from psm_es.engine import bulk
+from psm_es.engine.client import path_of
+from psm_es.engine.dialect import Json
+from psm_es.store.collection import Collection
+from psm_es.store.pointer import FORMAT, check_format
+from psm_indexer.indices import ensure_index
+
+VERDICTS = ("yes", "no", "none")
+_MAPPINGS = {"dynamic": False, "properties": {"id": {"type": "keyword"}, "hash": {"type": "keyword"}}}
+
+
+@dataclass(frozen=True)
+class Correction:
+    id: str
+    hash: str
+    key: str
+    word: str
+    verdict: str
+    """`none` takes an earlier verdict back."""
+    at: float
+    format: int = FORMAT
+
+
+class Corrections:
+    """All of a collection's corrections, as they were when this was made."""
+
+    def __init__(self, collection: Collection) -> None:
+        self.collection = collection
+        self.all: list[Correction] = []
+        engine, index = collection.engine, collection.corrections_index
+        if engine.find("POST", path_of(index, "_search"), {"size": 0}):
+            for hit in (hit for hits in engine.scan(index, {}) for hit in hits):
+                check_format(hit["_source"], "A correction")
+                self.all.append(Correction(**hit["_source"]))
+        self._by_id: defaultdict[str, list[Correction]] = defaultdict(list)
+        self._by_hash: defaultdict[str, list[Correction]] = defaultdict(list)
+        for correction in self.all:
+            self._by_id[correction.id].append(correction)
+            self._by_hash[correction.hash].append(correction)
+
+    def latest(self, psm: Json) -> list[Correction]:
+        """The last word on each word, for the document's id or its content."""
+        by_content = self._by_hash.get(psm["hash"][0], []) if psm.get("hash") else []
+        found = sorted([*by_content, *self._by_id.get(psm["id"], [])], key=lambda correction: correction.at)
+        return list({correction.key: correction for correction in found}.values())
+
+    def of(self, psm: Json) -> Json:
+        """As a document holds them."""
+        return {c.key: {"word": c.word, "verdict": c.verdict} for c in self.latest(psm) if c.verdict != "none"}
+
+    def follow(self, documents: Iterable[Json]) -> None:
+        """Ties corrections to a moved file's new id or an edited one's new hash, so they survive the next change."""
+        moved = [
+            replace(correction, id=psm["id"], hash=psm["hash"][0])
+            for psm in documents
+            for correction in self.latest(psm)
+            if correction.hash and psm.get("hash") and (correction.id, correction.hash) != (psm["id"], psm["hash"][0])
+        ]
+        if moved:
+            store(self.collection, moved)
+
+
+def store(collection: Collection, corrections: Iterable[Correction]) -> None:
+    """Only ever adds, so that two writers cannot undo each other."""
+    engine, index = collection.engine, collection.corrections_index
+    ensure_index(engine, index, "corrections", _MAPPINGS)
+    targets = (({"_index": index, "_id": hashlib.sha256(repr(c).encode()).hexdigest()[:32]}, c) for c in corrections)
+    bulk.write(engine, (bulk.Action("index", target, asdict(correction)) for target, correction in targets))
+    engine.refresh(index)

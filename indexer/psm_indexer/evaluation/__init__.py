@@ -1,0 +1,1 @@
+"""How well a collection is ranked and annotated, beside the baselines."""

@@ -1,0 +1,174 @@
+"""`index`: brings a collection of ours into line with its folder or manifest."""
+
+import secrets
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from psm_es.encoders import SPACES, load_encoder
+from psm_es.engine import bulk
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer
+from psm_indexer import indices
+from psm_indexer.cache import Cache, open_cache
+from psm_indexer.describe import describe
+from psm_indexer.encoding import in_batches, see
+from psm_indexer.fetch import is_url
+from psm_indexer.lease import leased
+from psm_indexer.listing import Listing
+from psm_indexer.locations import Locations, decoded, encoded, shown
+from psm_indexer.own_fields import owner_part
+from psm_indexer.progress import Progress, silent
+from psm_indexer.record import SKIPPED, Note, Record
+from psm_indexer.run import Notes, Run, check_same_encoding
+from psm_indexer.settings import update_settings
+from psm_indexer.sources import Source, read_source
+
+
+@dataclass(frozen=True)
+class IndexOptions:
+    """None, or empty, keeps what the collection had."""
+
+    encoder: str | None = None
+    language: str | None = None
+    sheet: str | None = None
+    folder_tags: bool | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    hosts: Sequence[str] = ()
+    limit: int | None = None
+    moved: bool = False
+    index_settings: Json = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+def index_source(
+    collection: Collection, path: Path, options: IndexOptions, home: Path, progress: Progress = silent
+) -> Json:
+    started = time.monotonic()
+    existing = collection.find_pointer()
+    source = _source(collection.name, existing, path.resolve(), options)
+    with closing(Listing()) as listing:
+        notes = _list(source, listing, progress)
+        if existing is None:
+            space = SPACES[options.encoder or "siglip"]
+            first = indices.new_index_name(collection)
+            pointer = Pointer(secrets.token_hex(8), False, space.fingerprint, options.language or "en", source, first)
+            indices.check_alias_is_free(collection, pointer)
+            load_encoder(space).prepare()
+            indices.create_collection(collection, pointer)
+        with leased(collection) as lease:
+            # Again, because another run may have made the collection since.
+            source = _source(collection.name, lease.pointer, path.resolve(), options)
+            lease.commit(source=source, index_settings=lease.pointer.index_settings | options.index_settings)
+            update_settings(lease, options.settings)
+            indices.ensure_own_index(lease, lease.pointer.index)
+            run = Run(lease, notes, progress)
+            _synchronise(run, listing, options.limit, home)
+            summary = run.finish(lease.pointer.index, partial=(options.limit or listing.count) < listing.count)
+            return summary | {"seconds": round(time.monotonic() - started, 1)}
+
+
+def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOptions) -> Json:
+    before: Json = {}
+    if pointer:
+        if pointer.attached:
+            raise PsmError(f"{name} is attached to an index of yours. Use `psm-es attach`, or another --name.")
+        check_same_encoding(pointer, name, options.encoder, options.language)
+        if pointer.source["path"] == encoded(str(path)) or options.moved:
+            before = pointer.source
+        elif pointer.generation or pointer.indexing:
+            command = f"psm-es index {shlex.quote(shown(str(path)))}"
+            raise PsmError(
+                f"{name} holds the images of {shown(decoded(pointer.source['path']))}.\n"
+                f"For a second collection:  {command} --name NEW-NAME\n"
+                f"If the source has moved:  {command} --name {name} --moved"
+            )
+    sheet = encoded(str(Path(options.sheet).resolve())) if options.sheet else options.sheet
+    return {
+        "path": encoded(str(path)),
+        "root": encoded(str(path if path.is_dir() else path.parent)),
+        "sheet": before.get("sheet", "") if sheet is None else sheet,
+        "folder_tags": before.get("folder_tags", False) if options.folder_tags is None else options.folder_tags,
+        "columns": dict(options.columns) or ({} if sheet == "" else before.get("columns", {})),
+        "hosts": list(options.hosts or before.get("hosts", ())),
+    }
+
+
+def _list(source: Json, listing: Listing, progress: Progress) -> Notes:
+    """Reads the whole source before anything is written, so that a fault in it leaves the index as it was."""
+    notes, path = Notes(), decoded(source["path"])
+    for item in read_source(Source(path, decoded(source["sheet"]) or None, source["folder_tags"], source["columns"])):
+        if isinstance(item, Note):
+            notes.add(item)
+        elif not listing.add(item):
+            notes.add(Note(SKIPPED, item.location, "the file does not exist"))
+        elif listing.count % 1000 == 0:
+            progress("Listing", listing.count, 0)
+    if not listing.images:
+        missing = next((f", such as {note.path}" for note in notes.listed if note.kind == SKIPPED), "")
+        raise PsmError(f"None of the images in {shown(path)} exists{missing}. If they are on a share, is that mounted?")
+    return notes
+
+
+def _synchronise(run: Run, listing: Listing, limit: int | None, home: Path) -> None:
+    lease, engine = run.lease, run.lease.engine
+    engine.refresh(lease.pointer.index)
+    for hits in engine.scan(
+        lease.pointer.index, {"stored_fields": "_none_", "docvalue_fields": ["psm.id", "psm.stamp"]}, 5000
+    ):
+        listing.add_indexed(
+            (hit["fields"]["psm.id"][0], hit["fields"]["psm.stamp"][0]) for hit in hits if "fields" in hit
+        )
+
+    total, changed = listing.changed(limit)
+    run.totals["unchanged"] = min(limit or listing.count, listing.count) - total
+    done = 0
+    with open_cache(home) as cache:
+        for batch in in_batches(changed, lambda item: [item[0].location] if item[0].location else []):
+            _write(run, batch, cache)
+            done += len(batch)
+            run.advance(done, total)
+    for ids in listing.gone():
+        index = run.writer.pointer.index
+        bulk.write(engine, (bulk.Action("delete", {"_index": index, "_id": id}) for id in ids))
+        run.totals["removed"] += len(ids)
+
+
+def _write(run: Run, batch: list[tuple[Record, str]], cache: Cache) -> None:
+    from psm_indexer.metadata import with_metadata
+
+    pointer = run.lease.pointer
+    seen = see((record.location for record, _ in batch if record.location), pointer, run.lease.engine, cache)
+    fields, places = dict(pointer.fields), Locations.of(pointer)
+    parts, documents = [], []
+    for listed, stamp in batch:
+        outcome = seen.get(listed.location)
+        if outcome and not outcome.features:
+            # A document that it had stays: the file may only be half copied, or locked.
+            run.skip(listed.location, outcome.reason)
+            continue
+        # A known URL is not fetched again, so the words inside its file would come and go.
+        record, notes = with_metadata(listed, outcome.data if outcome and not is_url(listed.location) else b"")
+        pictures = {places.reference(record.location): outcome.features} if outcome and outcome.features else {}
+        parts.append(owner_part(record, fields))
+        documents.append(describe(record, pictures, stamp, pointer.language, notes))
+    run.totals["encoded"] += len(
+        {outcome.features.hash for outcome in seen.values() if outcome.encoded and outcome.features}
+    )
+    if not documents:
+        return
+    writer = run.writer
+    if fields != pointer.fields:
+        run.lease.commit(fields=fields)
+    writer.corrections.follow(documents)
+    built = (part | {"psm": psm} for part, psm in zip(parts, writer.build(documents), strict=True))
+    bulk.write(
+        writer.engine, (bulk.Action("index", {"_index": pointer.index, "_id": doc["psm"]["id"]}, doc) for doc in built)
+    )
+    run.totals["written"] += len(documents)

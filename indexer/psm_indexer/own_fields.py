@@ -1,0 +1,35 @@
+"""A record's own columns in a document of ours: every value as a keyword, and numbers as numbers too."""
+
+import re
+
+from psm_es.engine.dialect import Json
+from psm_es.query.fields import as_number
+from psm_indexer.record import Record
+
+_DATE = re.compile(r"\d{4}-\d{2}-\d{2}([T ].*)?")
+_UNSAFE = re.compile(r"[^\w -]|^ | $")
+
+
+def owner_part(record: Record, fields: dict[str, Json]) -> Json:
+    """The document without its `psm` object. Adds what it learns of each column to `fields`."""
+    keywords, numbers = {}, {}
+    for name, value in record.fields.items():
+        # A dot would make an object of one column and break another.
+        safe = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace")), name)
+        values = value if isinstance(value, list) else [value]
+        keywords[safe] = value
+        learned: Json = {"exact": f"fields.{safe}"}
+        if numeric := [number for number in map(as_number, values) if number is not None]:
+            numbers[safe] = numeric
+            learned["number"] = f"numbers.{safe}"
+        if any(isinstance(item, str) and _DATE.fullmatch(item) for item in values):
+            learned["dated"] = True
+        fields[name] = fields.get(name, {}) | learned
+    document = {
+        "title": record.title,
+        "captions": record.captions,
+        "tags": record.tags,
+        "fields": keywords,
+        "numbers": numbers,
+    }
+    return {name: value for name, value in document.items() if value}

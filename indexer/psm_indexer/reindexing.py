@@ -1,0 +1,156 @@
+"""Writing a model to every document, and switching to it. No image is read."""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+
+from psm_es.documents import psm_of
+from psm_es.engine import bulk
+from psm_es.engine.client import path_of
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.store.pointer import FRESH_SECONDS
+from psm_indexer import indices
+from psm_indexer.lease import Lease
+from psm_indexer.progress import Progress
+from psm_indexer.writer import Writer, other_slot
+
+CLOCK_SLACK = 3600
+"""Corrections are stamped by other machines' clocks."""
+PASSES = 5
+STAGE = "Writing documents"
+OURS: Json = {"exists": {"field": "psm.id"}}
+_REPLACED = ["psm.scores", "psm.concepts", "psm.words"]
+
+
+def reindex(lease: Lease, progress: Progress, generation: int | None = None) -> Json:
+    """To the newest model by default."""
+    target = generation or lease.pointer.trained
+    if not target:
+        raise PsmError(f"{lease.collection.name} has no model yet. Run `psm-es train` first.")
+    indices.tidy(lease)
+    started = (lease.pointer.building or {}).get("started", time.time())
+    rewrite = _rewrite_attached if lease.pointer.attached else _copy_own
+    changes = rewrite(lease, target, started, progress)
+
+    before = lease.pointer
+    previous = before.previous if target == before.generation else before.generation
+    switch = {"generation": target, "previous": previous, "building": None, "switched_at": time.time()}
+    pointer = lease.commit(**switch, **changes, **census(lease, changes.get("index", before.index)))
+    indices.tidy(lease)
+    Writer(lease.collection, pointer).replay(pointer.index, started - CLOCK_SLACK)
+    indices.prune_models(lease)
+    return {"generation": target, "previous": previous, "count": pointer.documents}
+
+
+def rollback(lease: Lease, progress: Progress) -> Json:
+    """A re-index to the model before, so that images and corrections added since are kept."""
+    if not lease.pointer.previous:
+        raise PsmError(f"{lease.collection.name} has no earlier model to go back to.")
+    return reindex(lease, progress, lease.pointer.previous)
+
+
+def census(lease: Lease, index: str) -> dict[str, int]:
+    documents = lease.engine.count(index, OURS)
+    return {
+        "documents": documents,
+        "imageless": documents - lease.engine.count(index, {"exists": {"field": "psm.hash"}}),
+    }
+
+
+def abandon_copy(lease: Lease) -> None:
+    """A half-made copy cannot be resumed once the live index has changed."""
+    if index := (lease.pointer.building or {}).get("index"):
+        lease.commit(building=None, retired=[index, *lease.pointer.retired])
+
+
+def _copy_own(lease: Lease, target: int, started: float, progress: Progress) -> Json:
+    engine = lease.engine
+    resuming = (lease.pointer.building or {}).get("generation") == target
+    if not resuming:
+        abandon_copy(lease)
+        lease.commit(
+            building={"generation": target, "index": indices.new_index_name(lease.collection), "started": started}
+        )
+    live, copy = lease.pointer.index, (lease.pointer.building or {})["index"]
+    indices.ensure_own_index(lease, copy)
+    engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": "-1"})
+    engine.refresh(live)
+    engine.refresh(copy)
+    writer, total = Writer(lease.collection, lease.pointer, target), engine.count(live)
+
+    def prepare(hits: list[Json]) -> Callable[[], object]:
+        if resuming:
+            copied = {hit["_id"] for hit in engine.by_ids(copy, [hit["_id"] for hit in hits], {"_source": False})}
+            hits = [hit for hit in hits if hit["_id"] not in copied]
+        built = zip(hits, writer.build([psm_of(hit) for hit in hits]), strict=True)
+        actions = [
+            bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm})
+            for hit, psm in built
+        ]
+        return partial(bulk.write, engine, actions)
+
+    _pipeline(lease, engine.scan(live, {"_source": {"excludes": _REPLACED}}), prepare, total, progress)
+    engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": None})
+    writer.replay(copy, started - CLOCK_SLACK)
+    engine.refresh(live)
+    if (copied := engine.count(copy)) != (expected := engine.count(live)):
+        abandon_copy(lease)
+        raise PsmError(f"The new index has {copied:,} documents, not {expected:,}, so the old one stays. Run it again.")
+    return {"index": copy, "retired": [*lease.pointer.retired, live]}
+
+
+def _rewrite_attached(lease: Lease, target: int, started: float, progress: Progress) -> Json:
+    engine, pointer = lease.engine, lease.pointer
+    # Readers that have not yet seen the last switch are still on the slot that is about to be overwritten.
+    if pointer.previous:
+        time.sleep(min(max(pointer.switched_at + 3 * FRESH_SECONDS - time.time(), 0), 3 * FRESH_SECONDS))
+    is_live = target == pointer.generation
+    slot = pointer.slot if is_live else other_slot(pointer.slot)
+    pointer = lease.commit(building=None if is_live else {"generation": target, "started": started})
+    writer = Writer(lease.collection, pointer)
+    done = [{"term": {"psm.generation": target}}, {"term": {f"psm.{slot}.generation": target}}]
+    stale = {"bool": {"filter": OURS, "must_not": {"bool": {"filter": done}}}}
+
+    upcoming = [pointer.upcoming] if pointer.upcoming and indices.owner_of(engine, pointer.upcoming) is not None else []
+    for index in [pointer.index, *upcoming]:
+        # The owner may write back a document that it read before we rewrote it.
+        for attempt in range(PASSES + 1):
+            engine.refresh(index)
+            if not (left := engine.count(index, stale)):
+                break
+            if attempt == PASSES:
+                raise PsmError(
+                    f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
+                )
+            batches = engine.scan(index, writer.reading | {"query": stale})
+            _pipeline(lease, batches, lambda hits: partial(writer.rewrite, hits), left, progress)
+        writer.replay(index, started - CLOCK_SLACK)
+    return {"slot": slot}
+
+
+def _pipeline(
+    lease: Lease,
+    batches: Iterator[list[Json]],
+    prepare: Callable[[list[Json]], Callable[[], object]],
+    total: int,
+    progress: Progress,
+) -> None:
+    """Reads the next batch and writes the last two while this one is prepared. That bounds the memory too."""
+    done = 0
+    progress(STAGE, done, total)
+    with ThreadPoolExecutor(3) as pool:
+        reading = pool.submit(next, batches, None)
+        writing: list[Future[object]] = []
+        while hits := reading.result():
+            reading = pool.submit(next, batches, None)
+            write = prepare(hits)
+            if len(writing) == 2:
+                writing.pop(0).result()
+            lease.confirm()
+            writing.append(pool.submit(write))
+            done += len(hits)
+            progress(STAGE, done, total)
+        for future in writing:
+            future.result()

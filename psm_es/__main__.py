@@ -1,0 +1,3 @@
+from psm_es.cli import main
+
+main()

@@ -1,0 +1,123 @@
+"""The JSON API."""
+
+from flask import Blueprint, request
+
+from psm_es.concepts import list_concepts
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.ranker import Like, Live
+from psm_indexer.status import status as read_status
+from psm_indexer.teaching import teach as apply_teaching
+from psm_web import uploads
+from psm_web.bodies import json_body, strings, typed
+from psm_web.review import least_sure
+from psm_web.service import flag, number, service
+
+api = Blueprint("api", __name__)
+
+
+@api.get("/health")
+def health() -> Json:
+    pointer = service().ranker.collection.find_pointer()
+    return {"status": "ok" if pointer and pointer.generation else "empty"}
+
+
+@api.get("/api/status")
+def status() -> Json:
+    return read_status(service().ranker.collection)
+
+
+@api.route("/api/search", methods=["GET", "POST"])
+def search() -> Json:
+    ranker = service().ranker
+    like: list[Like] = [id for id in request.values.getlist("like") if id]
+    like += [ranker.example(file.read(), uploads.MAX_PIXELS) for file in request.files.getlist("image")]
+    return ranker.search(
+        request.values.get("q", ""),
+        like,
+        size=number("size", 20),
+        offset=number("offset", 0),
+        all=flag("all"),
+        sort=request.values.get("sort"),
+        facets=flag("facets"),
+        explain=flag("explain"),
+    )
+
+
+@api.post("/api/dsl")
+def dsl() -> Json:
+    body = json_body()
+    if unknown := body.keys() - {"text", "q", "like", "all", "filter", "window", "weight"}:
+        raise PsmError(f"Unknown key {min(unknown)!r}. The keys are text, like, all, filter, window and weight.")
+    asked = typed(body, "text", typed(body, "q", "")), strings(body.get("like", []), "like")
+    filters: list[Json] = typed(body, "filter", [])
+    weight = body["weight"] if isinstance(body.get("weight"), int) else typed(body, "weight", 1.0)
+
+    def both(live: Live) -> Json:
+        ranker = service().ranker.pinned(live)
+        return {
+            "query": ranker.query(*asked, all=typed(body, "all", False), filter=filters),
+            "rescore": ranker.rescore(*asked, window=typed(body, "window", 200), weight=weight, filter=filters),
+        }
+
+    return service().ranker.consistently(both)
+
+
+@api.get("/api/image")
+def image() -> Json:
+    return service().ranker.show(request.args.get("id", ""))
+
+
+def _uploaded() -> bytes:
+    if request.mimetype != "multipart/form-data":
+        return request.get_data()
+    if "image" not in request.files:
+        raise PsmError("Send the picture as the form field `image`, or as the whole body.")
+    return bytes(request.files["image"].read())
+
+
+@api.post("/api/uploads")
+def upload() -> tuple[Json, int]:
+    return {"id": service().uploads.add(_uploaded(), service().ranker), "expires_in": uploads.SECONDS}, 201
+
+
+@api.post("/api/annotate")
+def annotate() -> Json:
+    ranker = service().ranker
+    return {"words": ranker.annotate(ranker.example(_uploaded(), uploads.MAX_PIXELS))}
+
+
+@api.get("/api/words")
+def words() -> Json:
+    return {"words": service().completion.words(request.args.get("prefix", ""), number("size", 10))}
+
+
+@api.get("/api/concepts")
+def concepts() -> Json:
+    return list_concepts(service().ranker, number("offset", 0), number("size", 24))
+
+
+@api.get("/api/review")
+def review() -> Json:
+    return least_sure(service().ranker, request.args.get("word", ""), number("size", 30, 200))
+
+
+@api.post("/api/teach")
+def teach() -> Json:
+    body = json_body()
+    word = typed(body, "word", "")
+    verdicts: Json = typed(body, "verdicts", {})
+    verdicts |= dict.fromkeys(strings(body.get("ids", []), "ids"), typed(body, "verdict", "yes"))
+    before = apply_teaching(service().collection, word, verdicts)
+    service().completion.forget()
+    return {"word": word, "count": len(before), "undo": {"word": word, "verdicts": before}}
+
+
+@api.get("/api/retrain")
+def retraining() -> Json:
+    return service().retraining.state
+
+
+@api.post("/api/retrain")
+def retrain() -> tuple[Json, int]:
+    return service().retraining.start(), 202

@@ -1,0 +1,50 @@
+"""Puts the routes, guards and limits together."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from flask import Flask, g, request
+from flask.json.provider import DefaultJSONProvider
+from werkzeug.exceptions import HTTPException
+
+from psm_es.errors import PsmError
+from psm_es.store.collection import Collection
+from psm_web import capacity, failures, uploads
+from psm_web.api import api
+from psm_web.media import media
+from psm_web.pages import pages
+from psm_web.proxy import proxy
+from psm_web.search_state import SearchState
+from psm_web.security import Policy, add_headers
+from psm_web.service import Service
+
+
+class InOrder(DefaultJSONProvider):
+    sort_keys = False
+
+
+def create_app(collection: Collection, home: Path, policy: Policy | None = None) -> Flask:
+    app = Flask(__name__)
+    app.json = InOrder(app)
+    app.config.update(MAX_CONTENT_LENGTH=uploads.MAX_BYTES, MAX_FORM_PARTS=100)
+    app.extensions["psm_es"] = Service(collection, home)
+    app.jinja_env.globals.update(name=collection.name, state=SearchState(), blank=SearchState())
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    guard, lane = policy or Policy(), capacity.Lane(capacity.REQUESTS, capacity.REQUESTS)
+
+    @app.before_request
+    def admit() -> None:
+        guard.check(request)
+        g.held = ExitStack()
+        g.held.enter_context(lane.enter())
+
+    @app.teardown_request
+    def release(error: BaseException | None) -> None:
+        g.pop("held", ExitStack()).close()
+
+    app.after_request(add_headers)
+    for blueprint in (api, media, proxy, pages):
+        app.register_blueprint(blueprint)
+    app.register_error_handler(PsmError, failures.respond)
+    app.register_error_handler(HTTPException, failures.respond)
+    return app

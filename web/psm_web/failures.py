@@ -1,0 +1,64 @@
+"""Each failure as a status and a message: JSON for the API, the engine's shape for `_search`, a page for people."""
+
+from flask import Response, jsonify, make_response, render_template, request
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+
+from psm_es.errors import BadImage, Busy, EngineError, NotFound, PsmError
+from psm_web import uploads
+from psm_web.search_body import Refused
+
+_TITLES = {404: "Nothing here", 413: "That is too large", 422: "That picture was refused", 502: "The engine refused"}
+_TYPES = {
+    400: "illegal_argument_exception",
+    401: "security_exception",
+    403: "security_exception",
+    404: "index_not_found_exception",
+}
+UPLOAD_LIMITS = f"A picture may have {uploads.MAX_BYTES >> 20} MB and {uploads.MAX_PIXELS // 10**6} megapixels."
+
+
+def describe(error: Exception) -> tuple[int, str, str]:
+    """The status, a title, and what to do."""
+    message = str(error)
+    if isinstance(error, EngineError) and error.status in (None, 502, 503, 504):
+        advice = "Start it, then reload this page. The local one starts with `psm-es engine start`."
+        return 503, "The search engine is not answering", f"{message} {advice}"
+    if isinstance(error, Busy) or (isinstance(error, EngineError) and error.status == 429):
+        return 503, "Busy", message
+    if isinstance(error, HTTPException):
+        status, message = error.code or 500, error.description or ""
+        if isinstance(error, RequestEntityTooLarge):
+            message = f"{UPLOAD_LIMITS} A JSON body may have 1 MB."
+    elif isinstance(error, BadImage):
+        status, message = 422, f"The picture was refused: {message}. {UPLOAD_LIMITS}"
+    else:
+        status = (
+            502
+            if isinstance(error, EngineError)
+            else 404
+            if isinstance(error, NotFound)
+            else 403
+            if isinstance(error, Refused)
+            else 400
+        )
+    return status, _TITLES.get(status, "That did not work"), message
+
+
+def respond(error: PsmError | HTTPException) -> Response:
+    status, title, message = describe(error)
+    if request.path.endswith("/_search"):
+        cause = {"type": _TYPES.get(status, "exception"), "reason": message}
+        body: object = {"error": {"root_cause": [cause], **cause}, "status": status}
+        if isinstance(error, EngineError) and error.status in (400, 404, 429) and isinstance(error.reply, dict):
+            status, body = error.status, error.reply
+        response = jsonify(body)
+    elif request.blueprint in ("api", "media") or request.path.startswith(("/api/", "/health")):
+        response = jsonify(error=message)
+    else:
+        response = make_response(render_template("problem.html", title=title, message=message))
+    response.status_code = status
+    if isinstance(error, HTTPException):
+        response.headers.update([header for header in error.get_headers() if header[0] != "Content-Type"])
+    if status in (429, 503):
+        response.headers["Retry-After"] = "1"
+    return response

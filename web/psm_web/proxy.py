@@ -1,0 +1,54 @@
+"""`POST /NAME/_search`: the engine's own search, in which `{"psm": {...}}` may stand for a query."""
+
+from flask import Blueprint, Response, jsonify, request
+
+from psm_es.engine.client import path_of
+from psm_es.engine.dialect import Json
+from psm_es.errors import NotFound, PsmError
+from psm_es.ranker import Live
+from psm_web.bodies import json_body, strings, typed
+from psm_web.search_body import Refused, SearchBody
+from psm_web.service import service
+
+PARAMETERS = {
+    *("size", "from", "q", "df", "default_operator", "sort", "_source", "_source_includes", "_source_excludes"),
+    *("track_total_hits", "rest_total_hits_as_int", "typed_keys", "filter_path", "pretty", "explain", "routing"),
+    *("preference", "timeout", "terminate_after", "search_type", "request_cache", "include_named_queries_score"),
+}
+
+proxy = Blueprint("proxy", __name__)
+
+
+@proxy.route("/<name>/_search", methods=["GET", "POST"])
+def search(name: str) -> Response:
+    ranker, body = service().ranker, json_body()
+    if name != ranker.collection.name:
+        raise NotFound(f"no such index [{name}]")
+    if unknown := request.args.keys() - PARAMETERS:
+        raise Refused(min(unknown))
+
+    def run(live: Live) -> object:
+        pinned = ranker.pinned(live)
+
+        def expand(clause: Json, rescoring: bool, filters: list[Json]) -> Json:
+            if unknown := clause.keys() - {"text", "like", "all", "boost"}:
+                raise PsmError(f"[psm] query does not support [{min(unknown)}]")
+            asked = typed(clause, "text", ""), strings(clause.get("like", []), "like")
+            if rescoring:
+                query = pinned.rescore(*asked, filter=filters)["query"]["rescore_query"]
+            else:
+                query = pinned.query(*asked, all=typed(clause, "all", False), filter=filters)
+            return {"bool": {"must": query, "boost": clause.get("boost", 1)}}
+
+        path = path_of(live.pointer.index, "_search")
+        parameters = request.args.to_dict() | {"allow_partial_search_results": "false"}
+        return ranker.engine.request("POST", path, SearchBody(expand).rewrite(body), **parameters)
+
+    return jsonify(ranker.consistently(run))
+
+
+@proxy.after_request
+def identify(response: Response) -> Response:
+    """Elasticsearch's clients refuse a reply without this."""
+    response.headers["X-Elastic-Product"] = "Elasticsearch"
+    return response

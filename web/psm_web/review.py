@@ -1,0 +1,67 @@
+"""The images about which the model is least sure of a word."""
+
+import math
+
+from psm_es import descriptions
+from psm_es.documents import psm_of
+from psm_es.engine.dialect import Json
+from psm_es.model.semantic import CONFIDENT
+from psm_es.query.parse import Part
+from psm_es.ranker import Live, Ranker
+from psm_es.text.words import key
+
+EXAMPLES = 8
+
+
+def least_sure(ranker: Ranker, word: str, size: int) -> Json:
+    def find(live: Live) -> Json:
+        word_key = key(word, live.pointer.language)
+        column = live.generation.lexicon.columns.get(word_key)
+        if column is None:
+            return {
+                "word": word,
+                "learned": False,
+                "hits": _candidates(ranker.pinned(live), live, word, word_key, size),
+            }
+        return {"word": word, "learned": True, "hits": _around_even_odds(ranker, live, column, word_key, size)}
+
+    return ranker.consistently(find)
+
+
+def _around_even_odds(ranker: Ranker, live: Live, column: int, word_key: str, size: int) -> list[Json]:
+    """The stored score gives the probability, so the engine can page outward from one half, both ways."""
+    scale, label = live.generation.scale, live.generation.lexicon.labels[column]
+    certain = float(scale.ceilings[column] - scale.floors[column])
+    score = ranker.engine.dialect.feature(f"{live.pointer.live_prefix}.scores", label, 1)
+    own = [{"term": {"psm.tags": word_key}}, {"term": {"psm.text": word_key}}]
+    hits = []
+    for order in ("desc", "asc"):
+        body = {
+            "query": {"bool": {"must": score, "must_not": own}},
+            "sort": [{"_score": order}, {"psm.id": "asc"}],
+            "search_after": [certain + math.log(CONFIDENT), ""],
+            "size": size,
+            "_source": descriptions.SUMMARY_SOURCE,
+        }
+        for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]:
+            hits.append(
+                descriptions.summary(hit) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
+            )
+    return sorted({hit["id"]: hit for hit in hits}.values(), key=lambda hit: abs(hit["probability"] - CONFIDENT))[:size]
+
+
+def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int) -> list[Json]:
+    """For a word that the model has not learned: images like its examples or, without any, like its name."""
+    tagged = {"term": {"psm.tags": word_key}}
+    body = {
+        "query": {"bool": {"filter": [tagged, {"exists": {"field": "psm.hash"}}]}},
+        "size": EXAMPLES,
+        "_source": False,
+    }
+    examples = [hit["_id"] for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]]
+    query = ranker.query(
+        "" if examples else str(Part(word, quoted=True)), examples, all=True, filter=[{"bool": {"must_not": tagged}}]
+    )
+    body = {"query": query, "size": 4 * size, "_source": [*descriptions.SUMMARY_SOURCE, "psm.corrections"]}
+    hits = ranker.engine.search(live.pointer.index, body)["hits"]["hits"]
+    return [descriptions.summary(hit) for hit in hits if word_key not in psm_of(hit).get("corrections", {})][:size]

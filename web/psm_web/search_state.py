@@ -1,0 +1,54 @@
+"""A search as its URL holds it: the box's text, and chips for pictures and filters."""
+
+from dataclasses import dataclass, replace
+
+from flask import request, url_for
+
+from psm_es.query.parse import MAX_WEIGHT, Part, parse
+from psm_web.service import flag
+
+WEIGHT_STEP = 2
+
+
+@dataclass(frozen=True)
+class SearchState:
+    text: str = ""
+    chips: tuple[Part, ...] = ()
+    sort: str = ""
+    everything: bool = False
+
+    @staticmethod
+    def from_request() -> "SearchState":
+        text = request.values.get("q", "")
+        typed = parse(text)
+        chips = [
+            *parse(" ".join(request.values.getlist("with"))),
+            *(Part(id, "like") for id in request.values.getlist("like")),
+        ]
+        if examples := [part for part in typed if part.field == "like"]:
+            text = " ".join(str(part) for part in typed if part not in examples)
+        return SearchState(text, tuple(dict.fromkeys(chips + examples)), request.values.get("sort", ""), flag("all"))
+
+    @property
+    def query(self) -> str:
+        return " ".join([*map(str, self.chips), self.text]).strip()
+
+    def url(self, endpoint: str = "pages.search", **more: str | int) -> str:
+        given = {"q": self.text, "with": list(map(str, self.chips)), "sort": self.sort, "all": "true" * self.everything}
+        return url_for(endpoint, **{name: value for name, value in (given | more).items() if value})  # type: ignore[arg-type]
+
+    def adding(self, field: str, value: str, negated: bool = False) -> "SearchState":
+        # Quoted, so that a value with two dots is not read as a range.
+        chip = Part(value, field, negated, quoted=".." in value)
+        return replace(self, chips=(*self.without(chip).chips, chip))
+
+    def without(self, chip: Part) -> "SearchState":
+        return replace(self, chips=tuple(c for c in self.chips if (c.field, c.value) != (chip.field, chip.value)))
+
+    def has(self, field: str, value: str) -> bool:
+        return any((chip.field, chip.value) == (field, value) for chip in self.chips)
+
+    def changing(self, chip: Part, negated: bool | None = None, steps: int = 0) -> "SearchState":
+        weight = min(max(chip.weight * WEIGHT_STEP**steps, 1 / 8), MAX_WEIGHT)
+        changed = replace(chip, negated=chip.negated if negated is None else negated, weight=weight)
+        return replace(self, chips=tuple(changed if c == chip else c for c in self.chips))

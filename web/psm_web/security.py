@@ -1,0 +1,80 @@
+"""Who may ask: the Host header, the token, and writes from other sites."""
+
+import hmac
+import ipaddress
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from flask import Request, Response
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
+
+from psm_es.errors import PsmError
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost"
+
+
+@dataclass(frozen=True)
+class Policy:
+    bind: str = "127.0.0.1"
+    token: str = field(default="", repr=False)
+    names: Sequence[str] = ()
+    """Other host names by which the server is reached."""
+
+    def __post_init__(self) -> None:
+        if not self.token and not all(map(is_loopback, [self.bind, *self.names])):
+            raise PsmError("Serving beyond this machine needs a password. Put one in PSM_ES_TOKEN.")
+
+    def check(self, request: Request) -> None:
+        # Another site can point a name of its own at this address, so only known names are answered.
+        host = urlsplit(f"//{request.host}").hostname or ""
+        public = not is_loopback(self.bind) and (_address(host) or host in (self.bind, socket.gethostname().lower()))
+        if not (is_loopback(host) or public or host in map(str.lower, self.names)):
+            raise Forbidden("This server does not answer to that host name. Allow it with --server-name.")
+        if self.token and request.path != "/health" and not self._knows_token(request):
+            raise Unauthorized(
+                "Give the password, under any user name.",
+                www_authenticate=WWWAuthenticate("basic", {"realm": "psm-es"}),
+            )
+        if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+            raise Forbidden("Other sites may not send requests here.")
+
+    def _knows_token(self, request: Request) -> bool:
+        given = request.authorization
+        secret = given and (
+            given.password if given.type == "basic" else request.headers["Authorization"].partition(" ")[2]
+        )
+        return hmac.compare_digest((secret or "").encode(), self.token.encode())
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """Browsers say where a request comes from. Other clients say nothing, and carry nobody's credentials unasked."""
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.host
+
+
+def add_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response

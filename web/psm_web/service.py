@@ -1,0 +1,48 @@
+"""What the routes share."""
+
+import os
+from pathlib import Path
+
+from flask import current_app, request
+
+from psm_es.engine.client import Engine
+from psm_es.errors import PsmError
+from psm_es.ranker import Ranker
+from psm_es.store.collection import Collection
+from psm_web import capacity
+from psm_web.completion import Completion
+from psm_web.retraining import Retraining
+from psm_web.uploads import Uploads
+
+
+class Service:
+    def __init__(self, collection: Collection, home: Path) -> None:
+        self.collection = collection
+        self.home = home
+        self.uploads = Uploads(home / "uploads" / collection.name)
+        # Half the cores at most go to encoders and vector scans, so that word queries always find one free.
+        share = max(1, (os.cpu_count() or 2) // 2)
+        slow = capacity.Lane(share, capacity.SLOW_REQUESTS)
+        self.pictures = capacity.Lane(share + 1, capacity.PICTURE_REQUESTS)
+        # A search passes the engine's 429 on, where a run waits it out.
+        impatient = Engine(collection.engine.client, collection.engine.address)
+        self.ranker = Ranker(impatient, collection.name, named_examples=self.uploads.example, slow_lane=slow.enter)
+        self.completion = Completion(self.ranker)
+        self.retraining = Retraining(collection, self.ranker)
+
+
+def service() -> Service:
+    found: Service = current_app.extensions["psm_es"]
+    return found
+
+
+def number(name: str, default: int, most: int = 10_000) -> int:
+    """A request's parameter."""
+    text = request.values.get(name) or str(default)
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= most):
+        raise PsmError(f"{name} must be a whole number from 0 to {most:,}.")
+    return int(text)
+
+
+def flag(name: str) -> bool:
+    return request.values.get(name, "").lower() in ("true", "1", "yes", "on")
