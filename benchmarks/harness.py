@@ -4,10 +4,14 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 import urllib3
 
 from psm_es.engine.client import path_of
@@ -15,10 +19,40 @@ from psm_es.engine.client import path_of
 COMMAND = [sys.executable, "-m", "psm_es"]
 
 
+class Cost(NamedTuple):
+    result: dict
+    seconds: float
+    megabytes: float
+
+
+def measured(*arguments):
+    """Runs a command. Its memory is sampled, because a child's own peak starts at its parent's size."""
+    began, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen([*COMMAND, *map(str, arguments), "--json"], stdout=output)
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+        if process.returncode:
+            sys.exit(f"psm-es {arguments[0]} failed")
+        output.seek(0)
+        return Cost(json.load(output), time.perf_counter() - began, peak / 2**20)
+
+
 def psm(*arguments):
-    """Runs a command, and returns what it reports."""
-    done = subprocess.run([*COMMAND, *map(str, arguments), "--json"], stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
+    return measured(*arguments).result
+
+
+def compare(items, *methods):
+    """(methods, items) milliseconds. The methods take turns of ten items, so that both meet the same noise."""
+    items, times = list(items), [[] for _ in methods]
+    for start in range(0, len(items), 10):
+        for method, taken in zip(methods, times, strict=True):
+            for item in items[start : start + 10]:
+                began = time.perf_counter()
+                method(item)
+                taken.append(1000 * (time.perf_counter() - began))
+    return np.array(times)
 
 
 def rows_of(path):

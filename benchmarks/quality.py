@@ -113,8 +113,15 @@ def without_words(row):
 
 def cut_off(name, data, api):
     silent_ones = np.mean([not api.ids(subject, 1, everything=False) for subject in ABSENT.split(",")])
-    found = [np.mean([bool(api.ids(w + within, 1, everything=False)) for w in data.relevant]) for within in ("", " split:test")]
-    show(f"{name}: absent subjects with no results", silent_ones, f"present with results: {found[0]:.3f}, among test images {found[1]:.3f}")
+    found = [
+        np.mean([bool(api.ids(w + within, 1, everything=False)) for w in data.relevant])
+        for within in ("", " split:test")
+    ]
+    show(
+        f"{name}: absent subjects with no results",
+        silent_ones,
+        f"present with results: {found[0]:.3f}, among test images {found[1]:.3f}",
+    )
 
 
 def corel5k(folder):
@@ -126,8 +133,15 @@ def corel5k(folder):
         show("Corel5k two-word mAP", data.mean_ap(api, {pair: ids for pair, ids in pairs.items() if len(ids) > 1}))
 
         def plain(word):
-            query = {"bool": {"must": engine().dialect.feature("psm.scores", word, 1), "filter": {"term": {"fields.split": "test"}}}}
-            hits = engine().search(collection.name, {"query": query, "size": len(data.ids), "_source": False})["hits"]["hits"]
+            query = {
+                "bool": {
+                    "must": engine().dialect.feature("psm.scores", word, 1),
+                    "filter": {"term": {"fields.split": "test"}},
+                }
+            }
+            hits = engine().search(collection.name, {"query": query, "size": len(data.ids), "_source": False})["hits"][
+                "hits"
+            ]
             return average_precision([hit["_id"] for hit in hits], relevant[word])
 
         show("Corel5k one-word mAP, plain DSL", np.mean([plain(word) for word in relevant]))
@@ -135,7 +149,11 @@ def corel5k(folder):
         shown = [api.ask("GET", "/api/image", fields={"id": id})["words"] for id in data.ids]
         given = np.array([[word in {entry["word"] for entry in words[:5]} for word in relevant] for words in shown])
         quality = metrics.annotation_quality(given, truth)
-        show("Corel5k F1 at 5", quality["f1"], "precision {precision:.3f}, recall {recall:.3f}, N+ {n_plus}".format(**quality))
+        show(
+            "Corel5k F1 at 5",
+            quality["f1"],
+            "precision {precision:.3f}, recall {recall:.3f}, N+ {n_plus}".format(**quality),
+        )
         sure = [
             (entry["probability"], entry["word"] in data.answers[id]["tags"])
             for id, words in zip(data.ids, shown, strict=True)
@@ -151,7 +169,11 @@ def corel5k(folder):
 def fashion(folder):
     data = Data(folder / "fashion")
     with indexed(data.rows) as (api, _):
-        show("Fashion one-word mAP", data.mean_ap(api, data.relevant), f"SigLIP alone {data.encoder_alone(data.relevant):.3f}")
+        show(
+            "Fashion one-word mAP",
+            data.mean_ap(api, data.relevant),
+            f"SigLIP alone {data.encoder_alone(data.relevant):.3f}",
+        )
         cut_off("Fashion", data, api)
 
 
@@ -170,13 +192,20 @@ def shuffled(folder):
     data = Data(folder / "corel5k")
     words = sorted({tag for row in data.rows for tag in row.get("tags", ())})
     names = dict(zip(words, random.Random(0).sample(words, len(words)), strict=True))
-    with indexed([row | {"tags": [names[tag] for tag in row.get("tags", ())]} for row in data.rows]) as (api, collection):
+    with indexed([row | {"tags": [names[tag] for tag in row.get("tags", ())]} for row in data.rows]) as (
+        api,
+        collection,
+    ):
         sample = draw_sample(engine(), collection.pointer(), silent)
         vocabulary = choose_vocabulary(sample, Settings(), "en", reads_text=False)
         textless = training_set(sample, vocabulary, Names(replace(SIGLIP, reads_text=False), {}), silent)
-        relevant = {names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns}
+        relevant = {
+            names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns
+        }
         scores = fit_default(textless).model.predict(data.vectors).log_scores
-        alone = metrics.mean_average_precision(scores[:, [vocabulary.columns[key(w, "en")] for w in relevant]], data.truth(relevant))
+        alone = metrics.mean_average_precision(
+            scores[:, [vocabulary.columns[key(w, "en")] for w in relevant]], data.truth(relevant)
+        )
         show("Corel5k mAP with names shuffled", data.mean_ap(api, relevant), f"tags alone {alone:.3f}")
 
 
@@ -185,7 +214,11 @@ def flickr8k(folder):
     nouns = Counter()
     for caption in (caption.split() for row in data.rows for caption in row.get("captions", ())):
         tags = load_tagger("en").tag(caption)
-        nouns.update(singular(word.lower(), "en") for word, tag in zip(caption, tags, strict=True) if tag == "NOUN" and word.isalpha())
+        nouns.update(
+            singular(word.lower(), "en")
+            for word, tag in zip(caption, tags, strict=True)
+            if tag == "NOUN" and word.isalpha()
+        )
     said = defaultdict(set)
     for id, row in data.answers.items():
         for token in tokens(" ".join(row["captions"])):
@@ -211,7 +244,9 @@ def teaching(folder):
     """The ten words leave the tags together, and the titles go too, since they repeat them."""
     data, words = Data(folder / "fashion"), TAUGHT.split(",")
     invented = {word: f"zorb{chr(97 + number)}x" for number, word in enumerate(words)}
-    rows = [without_words(row) | {"tags": [tag for tag in row.get("tags", ()) if tag not in words]} for row in data.rows]
+    rows = [
+        without_words(row) | {"tags": [tag for tag in row.get("tags", ()) if tag not in words]} for row in data.rows
+    ]
     with indexed(rows) as (api, _):
         for word in words:
             examples = random.Random(0).sample([row["id"] for row in data.rows if word in row.get("tags", ())], 5)
@@ -220,14 +255,20 @@ def teaching(folder):
         while api.ask("GET", "/api/retrain")["state"] == "running":
             time.sleep(0.5)
         right = {w: len(data.relevant[w].intersection(api.ids(f"{invented[w]} split:test", 20))) / 20 for w in words}
-        show("Taught from five examples: precision at 20", np.mean(list(right.values())), ", ".join(f"{w} {p:.2f}" for w, p in right.items()))
+        show(
+            "Taught from five examples: precision at 20",
+            np.mean(list(right.values())),
+            ", ".join(f"{w} {p:.2f}" for w, p in right.items()),
+        )
 
 
 def rescoring(folder):
     """A shop's index. Test rows get their titles after training, as new products would, and never their tags."""
     data, name = Data(folder / "fashion"), "bench-shop"
     collection = Collection(engine(), name)
-    mappings = {"properties": {"title": {"type": "text"}} | {field: {"type": "keyword"} for field in ("tags", "split", "path")}}
+    mappings = {
+        "properties": {"title": {"type": "text"}} | {field: {"type": "keyword"} for field in ("tags", "split", "path")}
+    }
     engine().request("PUT", f"/{name}", {"mappings": mappings})
     try:
         bulk.write(engine(), (bulk.Action("index", {"_index": name, "_id": row["id"]}, row) for row in data.rows))
@@ -238,16 +279,26 @@ def rescoring(folder):
 
         ranker, relevant = Ranker(engine(), name), data.relevant
         pairs = {f"{a} {b}": relevant[a] & relevant[b] for a, b in combinations(relevant, 2)}
-        for kind, queries in (("one word", relevant), ("two words", {q: ids for q, ids in pairs.items() if len(ids) >= 5})):
+        for kind, queries in (
+            ("one word", relevant),
+            ("two words", {q: ids for q, ids in pairs.items() if len(ids) >= 5}),
+        ):
             figures = []
             for text, ids in queries.items():
                 query = {"bool": {"must": {"match": {"title": text}}, "filter": {"term": {"split": "test"}}}}
                 body = {"query": query, "size": 200, "_source": False}
-                orders = [[hit["_id"] for hit in engine().search(name, body | more)["hits"]["hits"]] for more in ({}, {"rescore": ranker.rescore(text)})]
+                orders = [
+                    [hit["_id"] for hit in engine().search(name, body | more)["hits"]["hits"]]
+                    for more in ({}, {"rescore": ranker.rescore(text)})
+                ]
                 if among := ids.intersection(orders[0]):
                     figures.append([average_precision(order, among) for order in orders])
             before, after = np.mean(figures, axis=0)
-            show(f"Fashion, {kind}: mAP within a match query's hits, rescored", after, f"as matched {before:.3f}; {len(figures)} queries")
+            show(
+                f"Fashion, {kind}: mAP within a match query's hits, rescored",
+                after,
+                f"as matched {before:.3f}; {len(figures)} queries",
+            )
     finally:
         engine().request("DELETE", f"/{name}")
         drop(collection)
@@ -264,10 +315,16 @@ def chapter(folder):
             psm("train", "--name", collection.name, "--concepts", 128)
             results["chapter, K = 128"] = psm("evaluate", "--name", collection.name, *files)["methods"]["chapter"]
             for method, figures in results.items():
-                show(f"Corel5k mAP on {encoder}: {method}", figures["map"], "F1 {f1:.3f}, N+ {n_plus}, hit in top 3 {hit_rate_at_3:.3f}".format(**figures))
+                show(
+                    f"Corel5k mAP on {encoder}: {method}",
+                    figures["map"],
+                    "F1 {f1:.3f}, N+ {n_plus}, hit in top 3 {hit_rate_at_3:.3f}".format(**figures),
+                )
 
 
-PARTS = {part.__name__: part for part in (corel5k, fashion, few_words, shuffled, flickr8k, teaching, rescoring, chapter)}
+PARTS = {
+    part.__name__: part for part in (corel5k, fashion, few_words, shuffled, flickr8k, teaching, rescoring, chapter)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -30,13 +30,20 @@ def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_W
 
 
 def concept_words(generation: Generation, concept: int, size: int = 5) -> list[str]:
-    """Its likeliest words by P(w|z), or where its images have none, the words predicted at its centre."""
+    """The words that set it apart most or, where its images have none, the words predicted at its centre."""
     model = generation.model
     weights = model.mixture.words[concept]
     if weights.sum() < 0.5 and model.blend is not None:
         centre = model.mean + model.mixture.means[concept] @ np.linalg.pinv(model.projection)
         weights = model.predict(centre[None].astype(np.float32)).probabilities[0]
-    return [entry["word"] for entry in word_list(weights, generation, size)[:size]]
+    elif len(model.mixture.priors) > 1:
+        usual = model.mixture.priors @ model.mixture.words
+        weights = weights * np.log1p(weights / (usual + 1e-12)) ** 2
+    return [
+        generation.lexicon.labels[w]
+        for w in np.argsort(-weights, kind="stable")[:size]
+        if weights[w] > 0.02 * weights.max()
+    ]
 
 
 def details(hit: Json, generation: Generation, attached: bool) -> Json:

@@ -16,6 +16,8 @@ SLOTS = ("a", "b")
 KEPT_CONCEPTS = 6
 MENTIONED = 0.3
 """The evidence of a word that is only part of a tag, or that the tagger passed over."""
+PASSED_OVER = 0.1
+"""That of a mention where the owner tagged the image and left this tag out: `red` in `Red Tape brown shoes`."""
 GIVEN = (
     "format",
     "id",
@@ -151,11 +153,12 @@ def _predict(codes: list[Codes], generation: Generation) -> tuple[Prediction, Ma
 
 def _evidence(documents: Sequence[Json], lexicon: Lexicon) -> Floats:
     evidence = np.zeros((len(documents), len(lexicon.labels)), np.float32)
-    columns = lexicon.columns
+    columns, tag_words = lexicon.columns, set(lexicon.tag_words)
     for row, psm in zip(evidence, documents, strict=True):
         for word, weight in (dict.fromkeys(psm.get("text", ()), MENTIONED) | psm.get("terms", {})).items():
             if word in columns:
-                row[columns[word]] = max(row[columns[word]], weight)
+                passed_over = weight < 1 and "tags" in psm and columns[word] in tag_words
+                row[columns[word]] = max(row[columns[word]], min(weight, PASSED_OVER) if passed_over else weight)
         for word, correction in psm.get("corrections", {}).items():
             if word in columns and correction["verdict"] == "no":
                 row[columns[word]] = -1

@@ -26,10 +26,6 @@ def quantise(vectors: Floats) -> Codes:
     return codes
 
 
-def pack(codes: Codes) -> str:
-    return base64.b64encode(codes.tobytes()).decode()
-
-
 def unpack(text: str, dimensions: int) -> Codes:
     """(images, dimensions): a document's images lie one after another."""
     return np.frombuffer(base64.b64decode(text), np.int8).reshape(-1, dimensions)

@@ -3,7 +3,7 @@
 import secrets
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ from psm_es.store.pointer import Pointer
 from psm_indexer import indices
 from psm_indexer.cache import Cache, open_cache
 from psm_indexer.describe import describe
-from psm_indexer.encoding import in_batches, see
+from psm_indexer.encoding import in_batches
 from psm_indexer.fetch import is_url
 from psm_indexer.lease import leased
 from psm_indexer.listing import Listing
@@ -29,6 +29,9 @@ from psm_indexer.record import SKIPPED, Note, Record
 from psm_indexer.run import Notes, Run, check_same_encoding
 from psm_indexer.settings import update_settings
 from psm_indexer.sources import Source, read_source
+
+WRITE_SIZE = 1000
+WRITE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -128,25 +131,30 @@ def _synchronise(run: Run, listing: Listing, limit: int | None, home: Path) -> N
 
     total, changed = listing.changed(limit)
     run.totals["unchanged"] = min(limit or listing.count, listing.count) - total
-    done = 0
+    done, written_at, fields = 0, time.monotonic(), dict(lease.pointer.fields)
+    waiting: list[Json] = []
     with open_cache(home) as cache:
         for batch in in_batches(changed, lambda item: [item[0].location] if item[0].location else []):
-            _write(run, batch, cache)
+            waiting += _documents(run, batch, cache, fields)
             done += len(batch)
-            run.advance(done, total)
+            # Files that the cache knows go by far faster than small requests could take them.
+            if done == total or len(waiting) >= WRITE_SIZE or time.monotonic() - written_at > WRITE_SECONDS:
+                _write(run, waiting, fields)
+                run.advance(done, total)
+                waiting, written_at = [], time.monotonic()
     for ids in listing.gone():
         index = run.writer.pointer.index
         bulk.write(engine, (bulk.Action("delete", {"_index": index, "_id": id}) for id in ids))
         run.totals["removed"] += len(ids)
 
 
-def _write(run: Run, batch: list[tuple[Record, str]], cache: Cache) -> None:
+def _documents(run: Run, batch: list[tuple[Record, str]], cache: Cache, fields: dict[str, Json]) -> Iterator[Json]:
+    """Without their predicted part. What is learned of each column goes into `fields`."""
     from psm_indexer.metadata import with_metadata
 
     pointer = run.lease.pointer
-    seen = see((record.location for record, _ in batch if record.location), pointer, run.lease.engine, cache)
-    fields, places = dict(pointer.fields), Locations.of(pointer)
-    parts, documents = [], []
+    seen = run.see((record.location for record, _ in batch if record.location), cache)
+    places = Locations.of(pointer)
     for listed, stamp in batch:
         outcome = seen.get(listed.location)
         if outcome and not outcome.features:
@@ -156,19 +164,19 @@ def _write(run: Run, batch: list[tuple[Record, str]], cache: Cache) -> None:
         # A known URL is not fetched again, so the words inside its file would come and go.
         record, notes = with_metadata(listed, outcome.data if outcome and not is_url(listed.location) else b"")
         pictures = {places.reference(record.location): outcome.features} if outcome and outcome.features else {}
-        parts.append(owner_part(record, fields))
-        documents.append(describe(record, pictures, stamp, pointer.language, notes))
-    run.totals["encoded"] += len(
-        {outcome.features.hash for outcome in seen.values() if outcome.encoded and outcome.features}
-    )
+        yield owner_part(record, fields) | {"psm": describe(record, pictures, stamp, pointer.language, notes)}
+
+
+def _write(run: Run, documents: list[Json], fields: dict[str, Json]) -> None:
     if not documents:
         return
-    writer = run.writer
-    if fields != pointer.fields:
-        run.lease.commit(fields=fields)
-    writer.corrections.follow(documents)
-    built = (part | {"psm": psm} for part, psm in zip(parts, writer.build(documents), strict=True))
-    bulk.write(
-        writer.engine, (bulk.Action("index", {"_index": pointer.index, "_id": doc["psm"]["id"]}, doc) for doc in built)
+    writer, given = run.writer, [document["psm"] for document in documents]
+    if fields != run.lease.pointer.fields:
+        run.lease.commit(fields=dict(fields))
+    writer.corrections.follow(given)
+    actions = (
+        bulk.Action("index", {"_index": writer.pointer.index, "_id": psm["id"]}, document | {"psm": psm})
+        for document, psm in zip(documents, writer.build(given), strict=True)
     )
+    bulk.write(writer.engine, actions)
     run.totals["written"] += len(documents)

@@ -28,7 +28,8 @@ class Lease:
         self.engine = collection.engine
         self.pointer = collection.pointer()
         process = psutil.Process()
-        self._holder = {"token": secrets.token_hex(8), "host": socket.gethostname(), "pid": process.pid}
+        self.token = secrets.token_hex(8)
+        self._holder = {"token": self.token, "host": socket.gethostname(), "pid": process.pid}
         self._holder["started"] = process.create_time()
         self._lock = threading.Lock()
         self._held = False
@@ -61,7 +62,7 @@ class Lease:
             self.commit()
 
     def _check(self, lease: Json | None) -> None:
-        if lease and lease["token"] == self._holder["token"]:
+        if lease and lease["token"] == self.token:
             return
         if self._held:
             raise Busy(f"Another run took over {self.collection.name}. This one stopped without switching anything.")
@@ -86,7 +87,6 @@ def is_active(lease: Json | None) -> bool:
 @contextmanager
 def leased(collection: Collection) -> Iterator[Lease]:
     lease = Lease(collection)
-    token = (lease.commit().lease or {})["token"]
     done = threading.Event()
 
     def renew() -> None:
@@ -97,6 +97,7 @@ def leased(collection: Collection) -> Iterator[Lease]:
     heartbeat = threading.Thread(target=renew, daemon=True)
     heartbeat.start()
     try:
+        lease.commit()
         yield lease
     finally:
         done.set()
@@ -104,4 +105,4 @@ def leased(collection: Collection) -> Iterator[Lease]:
         try:
             lease.commit(lease=None)
         except PsmError:
-            _finished.add(token)
+            _finished.add(lease.token)

@@ -17,7 +17,9 @@ def owner_part(record: Record, fields: dict[str, Json]) -> Json:
         # A dot would make an object of one column and break another.
         safe = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace")), name)
         values = value if isinstance(value, list) else [value]
-        keywords[safe] = value
+        # The engine would round an integer beyond 64 bits.
+        exact = [str(item) if isinstance(item, int) and abs(item) >= 2**63 else item for item in values]
+        keywords[safe] = exact if isinstance(value, list) else exact[0]
         learned: Json = {"exact": f"fields.{safe}"}
         if numeric := [number for number in map(as_number, values) if number is not None]:
             numbers[safe] = numeric

@@ -2,12 +2,15 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.pointer import Pointer
 from psm_indexer import indices
+from psm_indexer.cache import Cache
+from psm_indexer.encoding import Seen, see
 from psm_indexer.lease import Lease
 from psm_indexer.locations import shown
 from psm_indexer.progress import Progress
@@ -61,6 +64,11 @@ class Run:
             self._writer = Writer(self.lease.collection, self.lease.commit(indexing=True))
         self.lease.confirm()
         return self._writer
+
+    def see(self, locations: Iterable[str], cache: Cache) -> dict[str, Seen]:
+        seen = see(locations, self.lease.pointer, self.lease.engine, cache)
+        self.totals["encoded"] += len({each.features.hash for each in seen.values() if each.encoded and each.features})
+        return seen
 
     def skip(self, path: str, reason: str) -> None:
         self.notes.add(Note(SKIPPED, path, reason))

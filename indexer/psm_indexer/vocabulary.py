@@ -34,7 +34,7 @@ class Vocabulary:
     rejected: Sparse
     taught: Mask
     is_tag: Mask
-    tagged_images: int
+    described: Mask
 
 
 def choose_vocabulary(
@@ -70,8 +70,10 @@ def choose_vocabulary(
     words = [word for word in words if allowed(word)][:MAX_WORDS]
 
     known = {*words, *preferred}
-    tagged_images = sum(not known.isdisjoint(picture.terms.keys() - picture.confirmed) for picture in pictures)
-    if tagged_images < FEW_TAGGED and reads_text and not entries:
+    describing = {word for word in uses if word in known or allowed(word)}
+    described = np.array([not describing.isdisjoint(p.terms.keys() - p.confirmed) for p in pictures], bool)
+    few_tagged = bool(described.sum() < FEW_TAGGED or not words)
+    if few_tagged and reads_text and not entries:
         everyday = {key(word, language): word for word in everyday_words()}
         words += [word for word in everyday if word not in known and allowed(word)]
         spellings = everyday | spellings
@@ -86,15 +88,13 @@ def choose_vocabulary(
     )
     rejected = _matrix(({columns[w]: 1.0 for w in picture.rejected if w in columns} for picture in pictures), shape)
     examples = (counts > 0).sum(axis=0)
-    taught = (examples > 0) & ((2 * confirmations.sum(axis=0) > examples) | (tagged_images < FEW_TAGGED))
+    taught = (examples > 0) & ((2 * confirmations.sum(axis=0) > examples) | few_tagged)
 
     labels = [spellings.get(word, word) for word in words]
     glosses = [entries.get(word, {}).get("gloss") or name for word, name in zip(words, labels, strict=True)]
     # `run` in a query or a caption finds the tag `running`, unless it is a word of its own.
     forms = {" ".join(stems(word, language)): column for word, column in columns.items()}
-    return Vocabulary(
-        labels, glosses, forms | columns, sorted(withheld), counts, rejected, taught, is_tag, tagged_images
-    )
+    return Vocabulary(labels, glosses, forms | columns, sorted(withheld), counts, rejected, taught, is_tag, described)
 
 
 def _weights(picture: Picture, columns: dict[str, int], is_tag: Mask) -> dict[int, float]:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
+import string
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -15,6 +16,7 @@ import onnxruntime
 from filelock import FileLock
 from joblib import cpu_count
 from PIL import Image
+from sentencepiece import SentencePieceProcessor
 
 from psm_es import paths
 from psm_es.errors import PsmError
@@ -26,6 +28,7 @@ DOWNLOAD_MB = 815
 SIDE = 224
 TOKENS = 64
 END_OF_TEXT = 1
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 log = logging.getLogger(__name__)
 
@@ -53,18 +56,16 @@ class Siglip:
 
     def texts(self, texts: Sequence[str], alone: bool = False) -> Floats:
         session = self._session("text", alone)
-        # The tower was trained on text padded to full length, with no mask.
+        # The tower was trained on lower-case text without punctuation, padded to full length with no mask.
         tokens = np.full((len(texts), TOKENS), END_OF_TEXT, np.int64)
         for row, text in zip(tokens, texts, strict=True):
-            ids = list(self._tokenizer.encode(text).ids)[: TOKENS - 1]
+            ids = self._tokenizer.encode(text.lower().translate(_NO_PUNCTUATION))[: TOKENS - 1]
             row[: len(ids)] = ids
         return unit(session.run(None, {"tokens": tokens})[0])
 
     @cached_property
     def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
-
-        return Tokenizer.from_file(str(self.folder / "tokenizer.json")).compile()
+        return SentencePieceProcessor(model_proto=(self.folder / "spiece.model").read_bytes())
 
     def _session(self, tower: str, alone: bool) -> Any:
         with self._lock:
@@ -93,11 +94,11 @@ class Siglip:
             folder.mkdir()
             (folder / "image.onnx").write_bytes(image_tower(weights, self.quantised))
             (folder / "text.onnx").write_bytes(text_tower(weights, self.quantised))
-            shutil.copyfile(source / "tokenizer.json", folder / "tokenizer.json")
+            shutil.copyfile(source / "spiece.model", folder / "spiece.model")
 
 
 def _published_files() -> Path:
-    names = ("tokenizer.json", "model.safetensors")
+    names = ("spiece.model", "model.safetensors")
     if folder := os.environ.get("PSM_ES_SIGLIP"):
         if missing := [name for name in names if not Path(folder, name).is_file()]:
             raise PsmError(f"PSM_ES_SIGLIP names {folder}, which has no {missing[0]}.")
@@ -111,6 +112,6 @@ def _published_files() -> Path:
     except Exception as error:  # The hub passes on the errors of whichever HTTP library it uses.
         raise PsmError(
             f"Could not download {REPOSITORY}: {str(error).partition(chr(10))[0]} Try again, set PSM_ES_SIGLIP to "
-            "a folder with its model.safetensors and tokenizer.json, or use --encoder classic."
+            "a folder with its model.safetensors and spiece.model, or use --encoder classic."
         ) from error
     return Path(files[-1]).parent

@@ -40,7 +40,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     counts = data.counts.multiply(learned).tocsr().astype(np.float32)
     counts.eliminate_zeros()
     # An image without words says nothing about any word, so it shapes the covariance and no more.
-    labelled = rng.permutation(np.flatnonzero(counts.sum(axis=1)))
+    labelled = rng.permutation(np.flatnonzero(data.described & learned.any()))
     rotated = geometry.centred @ geometry.axes
 
     shrinkage = _best_shrinkage(rotated, geometry.variances, counts, labelled)
@@ -69,7 +69,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
         parts = [_sample(held_out(rows), rows, data, counts, rate, rng) for rows in groups]
-        wordless = rng.permutation(np.flatnonzero(counts.sum(axis=1) == 0))[:BLOCK]
+        wordless = rng.permutation(np.flatnonzero(~data.described))[:BLOCK]
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
         entries = Entries.join(
             [*parts, _unlike(_sample(held_out(wordless), wordless, data, counts, rate, rng), typical)]

@@ -39,8 +39,10 @@ def fit_default(data: TrainingSet, seed: int = 0) -> Fit:
     model = SemanticModel(mean, projection, fit_themes(geometry.projected, data.counts, seed), fitted.blend)
 
     given = data.counts.T @ data.represents
-    rates = given / max(data.represents[data.counts.sum(axis=1) > 0].sum(), 1)
-    cut_offs = np.where(data.taught, 0.1, np.where(given > 0, np.clip(5 * rates, 0.02, 0.1), NAMED_CUT_OFF))
+    rates = given / max(data.represents[data.described].sum(), 1)
+    # A rare word is worth showing at a low probability, but no word at less than an average image's.
+    learned = np.maximum(np.clip(5 * rates, 0.02, 0.1), np.minimum(rates, 0.3))
+    cut_offs = np.where(data.taught, 0.1, np.where(given > 0, learned, NAMED_CUT_OFF))
     scale = replace(_scale(model, data, cut_offs, seed), ceilings=np.zeros(len(rates), np.float32))
     return Fit(model, scale, fitted.trust, fitted.quality, fitted.plausibility)
 

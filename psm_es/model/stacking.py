@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psm_es.model.numerics import logistic
+from psm_es.model.numerics import logistic, sigmoid
+from psm_es.model.trust import top_mean
 from psm_es.vectors import Floats, Indices
 
 # Rows: anchored, text, kernel, the text normaliser, bias. Columns: at twelve examples, and the change for each
@@ -13,6 +14,7 @@ PRIOR = np.array([[0.6, 0.15], [0.8, -0.1], [0.5, 0.1], [-0.4, 0.0], [-2.0, 0.0]
 PRIOR_PRECISION = np.array([[40.0, 200], [40, 200], [40, 200], [40, 200], [1, 4]])
 WORD_PRECISION = np.array([10.0, 20, 20, 20, 0.5])
 TEXT_ROWS = [1, 3]
+STANDARDISED_ROWS = [0, 1]
 POOLED_ENTRIES = 400_000
 
 
@@ -40,6 +42,8 @@ def fit_weights(entries: Entries, examples: Indices, trust: Floats) -> Floats:
     growth = np.log(np.clip(examples, 1, 500)) - 2.5
     gates = np.ones((size, len(PRIOR)))
     gates[:, TEXT_ROWS] = trust[:, None]
+    # A common word's images lie few standard deviations from the mean, so each deviation must count for more.
+    gates[:, STANDARDISED_ROWS] *= (top_mean(np.zeros(1)) / top_mean(np.minimum(sigmoid(base), 0.5)))[:, None]
 
     # A word's only example has no other to be predicted from, so such a word takes the pooled weights as they are.
     usable = np.flatnonzero(examples[entries.words] > 1)

@@ -1,6 +1,6 @@
 """What a model is fitted to."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +18,8 @@ class TrainingSet:
     """(N, M) n(w, f): 1 for a tag, less for a word from running text."""
     rejected: Sparse
     """(N, M) 1 where a person said that the word is wrong."""
+    described: Mask
+    """(N,) images that their owner gave words, perhaps none of these. The others say nothing about any word."""
     represents: Floats
     """(N,) how many of the collection's images each stands for, when these are a sample."""
     taught: Mask
@@ -26,11 +28,6 @@ class TrainingSet:
     """(M, D) the text tower's vector for each word."""
     everyday: Floats | None = None
     """The same for the built-in words."""
-
-    def without_words_on(self, rows: Mask) -> "TrainingSet":
-        counts = self.counts.multiply(~rows[:, None]).tocsr()
-        counts.eliminate_zeros()
-        return replace(self, counts=counts)
 
 
 @dataclass(frozen=True)

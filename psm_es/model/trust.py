@@ -10,17 +10,23 @@ IMAGE_VARIANCE = 0.7
 """Of one tagged image's standardised text score around its word's mean."""
 
 
+def top_mean(share: Floats) -> Floats:
+    """The mean of the top share of a standard normal: how far a word's images can stand out, given how common it is."""
+    share = np.clip(share, 0.01, 0.99)
+    mean: Floats = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share
+    return mean
+
+
 def text_trust(agreement: Floats, counts: Floats, images: int) -> Floats:
     """(M,) the probability that a word's name describes its images.
 
     `agreement` is the mean standardised text score of the `counts` images that have the word, out of `images`.
-    It is near zero for jargon, and near the largest possible mean for a name that fits. The share of names that
+    It is near zero for jargon, and for a name that fits near `largest`. The share of names that
     fit is estimated by EM, so that a foreign vocabulary loses the benefit of the doubt on its rare words too.
     """
-    share = np.clip(counts / max(images, 1), 0.01, 0.99)
-    largest = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi) / share
+    largest = top_mean(counts / max(images, 1))
     noise = IMAGE_VARIANCE / np.maximum(counts, 1)
-    fitting_mean, fitting_variance = 0.75 * largest, (0.25 * largest) ** 2 + noise
+    fitting_mean, fitting_variance = 1.05 * largest, (0.33 * largest) ** 2 + noise
     unrelated_variance = (0.25 * largest) ** 2 + noise
     log_ratio = (
         agreement**2 / unrelated_variance

@@ -14,7 +14,7 @@ TEXT_NATS = 100.0
 IMAGE_NATS = 30.0
 """Per unit of cosine. Cosines to text vary less than those between images."""
 NEGATED_SHARE = 0.6
-SENTENCE_WORD_WEIGHT = 0.05
+SENTENCE_WORD_WEIGHT = 0.15
 PHRASE_WORD_WEIGHT = 0.3
 MENTION_NATS = 6.0
 TEXT_SLACK = 0.015
@@ -125,7 +125,11 @@ def make_plan(reading: Reading, lexicon: Lexicon, examples: Sequence[Example], e
     total = np.sum([pull.vector for pull in plan.pulls], axis=0)
     if np.linalg.norm(total) < 1e-6:
         return plan
-    least = float(total @ lexicon.image_centre) - 1e-3 if examples else strength * (level - TEXT_SLACK)
+    least = strength * (level - TEXT_SLACK)
+    if examples:
+        # More alike than the average image, unless words or filters already say which images are wanted.
+        narrowed = (reading.terms and not reading.text) or reading.keywords or reading.filters
+        least = -np.inf if narrowed else float(total @ lexicon.image_centre) - 1e-3
     plan.similarity = Similarity.of(total, least)
     if reading.text:
         stems = tuple(stem for term in reading.terms for stem in term.stems)

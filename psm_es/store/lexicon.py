@@ -1,6 +1,6 @@
 """A model's words, and the few numbers that a query needs. It is small, so that a search service starts quickly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from psm_es.vectors import Floats
@@ -24,6 +24,8 @@ class Lexicon:
     """The similarity of a typical image to its best everyday word, with and without `text_centre` taken off."""
     text_centre: Floats
     image_centre: Floats
+    tag_words: list[int] = field(default_factory=list)
+    """Words that the owner gives as tags more often than in running text."""
 
     @cached_property
     def withheld_keys(self) -> frozenset[str]:

@@ -20,7 +20,7 @@ from psm_indexer.attached.records import image_locations, record_of, values_at
 from psm_indexer.attached.survey import Survey
 from psm_indexer.cache import Cache, open_cache
 from psm_indexer.describe import describe
-from psm_indexer.encoding import in_batches, see
+from psm_indexer.encoding import in_batches
 from psm_indexer.fetch import check_host, is_url
 from psm_indexer.lease import leased
 from psm_indexer.listing import stamp_of
@@ -90,14 +90,9 @@ def plan_attach(collection: Collection, index: str, options: AttachOptions) -> J
             counts.update(
                 to_write=1, with_words=bool(record.tags or record.title or record.captions), images=len(locations)
             )
-            for location in locations:
-                try:
-                    check_host(location, places.hosts) if is_url(location) else places.check_inside(location)
-                    problems["the file does not exist"] += not is_url(location) and file_stamp(location) is None
-                except BadImage as error:
-                    problems[str(error)] += 1
+            problems.update(filter(None, (_problem(location, places) for location in locations)))
     plan = {"name": collection.name, "indices": list(survey.indices), "adds_field": "psm", **counts}
-    return plan | {"problems": dict(+problems), "fits_a_model": not pointer.generation}
+    return plan | {"problems": dict(problems), "fits_a_model": not pointer.generation}
 
 
 def _prepare(collection: Collection, index: str, options: AttachOptions) -> tuple[Survey, Pointer]:
@@ -133,11 +128,31 @@ def _prepare(collection: Collection, index: str, options: AttachOptions) -> tupl
     if root and not (Path(root).is_dir() and any(Path(root).iterdir())):
         raise PsmError(f"{shown(root)} is missing or empty. If it is on a share, is that mounted?")
     engine.refresh(index)
-    first = engine.search(index, {"size": 200, "_source": _read_fields(source)})["hits"]["hits"]
+    at_random = {"query": {"function_score": {"random_score": {}}}, "size": 500, "_source": _read_fields(source)}
+    some = engine.search(index, at_random)["hits"]["hits"]
     for path in _read_fields(source):
-        if path not in survey.leaves() and not any(list(values_at(hit.get("_source"), path)) for hit in first):
+        if path not in survey.leaves() and not any(list(values_at(hit.get("_source"), path)) for hit in some):
             raise PsmError(f"{index} has no field {path}. It has: {', '.join(sorted(survey.leaves())[:40])}.")
+    _check_some_image_is_reachable(some, pointer)
     return survey, pointer
+
+
+def _problem(location: str, places: Locations) -> str:
+    """What is wrong with a location, as far as can be told without reading it."""
+    try:
+        check_host(location, places.hosts) if is_url(location) else places.check_inside(location)
+    except BadImage as error:
+        return str(error)
+    return "" if is_url(location) or file_stamp(location) else "the file does not exist"
+
+
+def _check_some_image_is_reachable(hits: list[Json], pointer: Pointer) -> None:
+    """A wrong root or a forgotten host must not rewrite every document as having no image."""
+    places = Locations.of(pointer)
+    problems = {at: _problem(at, places) for hit in hits for at in image_locations(hit, pointer.source, places)}
+    if problems and all(problems.values()):
+        location, problem = next(iter(problems.items()))
+        raise PsmError(f"None of the {len(problems)} images tried can be read. {shown(location)}: {problem}.")
 
 
 def _follows_alias(engine: Engine, pointer: Pointer, survey: Survey) -> bool:
@@ -196,10 +211,7 @@ def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Ite
     places = Locations.of(pointer)
     stamps = [_stamp(hit, pointer) for hit in hits]
     wanted = [image_locations(hit, pointer.source, places) for hit in hits]
-    seen = see((location for locations in wanted for location in locations), pointer, run.lease.engine, cache)
-    run.totals["encoded"] += len(
-        {outcome.features.hash for outcome in seen.values() if outcome.encoded and outcome.features}
-    )
+    seen = run.see((location for locations in wanted for location in locations), cache)
 
     changed, documents = [], []
     for hit, stamp, locations in zip(hits, stamps, wanted, strict=True):

@@ -1,0 +1,170 @@
+"""Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
+
+    uv run --with torch --with transformers --with sentencepiece python benchmarks/speed.py DATA --elasticsearch URL
+
+DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
+embeddings. The run has a scratch home with a local engine of its own. Elasticsearch gets collections named bench-*,
+which are deleted afterwards; without it, the rows against the peer's kNN search are left out.
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import speed_files
+import speed_queries
+from harness import drop, measured, show
+from peer import Peer, load_vectors
+from synthetic import Mixer, write_collection
+
+from psm_es import Ranker
+from psm_es.documents import psm_of
+from psm_es.engine import bulk, local
+from psm_es.engine.connect import connect
+from psm_es.store.collection import Collection
+from psm_indexer.writer import Writer
+
+NAME = "bench-speed"
+PARTS = ("files", "train", "local", "large", "elasticsearch")
+
+
+def settle(engine):
+    """Waits for merges, which would take the cores from whatever is measured next."""
+    for _ in range(900):
+        if not engine.request("GET", "/_stats/merge")["_all"]["total"]["merges"]["current"]:
+            return
+        time.sleep(1)
+
+
+def build(manifest, *where):
+    runs = [("index", manifest), ("train",), ("reindex",)]
+    return {command[0]: measured(*command, "--name", NAME, *where) for command in runs}
+
+
+def bare_bulk(collection, seconds):
+    """The same documents into the same mapping, already serialised, from two threads as `reindex` sends them."""
+    engine, pointer, copy = collection.engine, collection.pointer(), f"psm-es.{NAME}.bare"
+    writer, bodies = Writer(collection, pointer), []
+    for hits in engine.scan(pointer.index, {}):
+        built = zip(hits, writer.build([psm_of(hit) for hit in hits]), strict=True)
+        bodies.append(
+            b"".join(
+                bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm}).lines()
+                for hit, psm in built
+            )
+        )
+    mappings = engine.request("GET", f"/{pointer.index}/_mapping")[pointer.index]["mappings"]
+    engine.request(
+        "PUT", f"/{copy}", {"mappings": mappings, "settings": {"number_of_replicas": 0, "refresh_interval": "-1"}}
+    )
+    settle(engine)
+    began = time.perf_counter()
+    with ThreadPoolExecutor(2) as pool:
+        assert not any(
+            reply["errors"]
+            for reply in pool.map(lambda body: engine.request("POST", "/_bulk", body, filter_path="errors"), bodies)
+        )
+    engine.refresh(copy)
+    bare = time.perf_counter() - began
+    engine.request("DELETE", f"/{copy}")
+    rates = f"{pointer.documents / seconds:,.0f} documents a second against {pointer.documents / bare:,.0f}"
+    show(f"`reindex` on {engine.dialect.name}, against a bare bulk load", f"{bare / seconds:.2f}", rates)
+
+    engine.request("POST", f"/{pointer.index}/_flush")
+    settle(engine)
+    size = engine.request("GET", f"/{pointer.index}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
+    show(f"Index size per image on {engine.dialect.name}", f"{size / pointer.documents / 1024:.1f} KB")
+
+
+def training(mixer, scratch, quick, seconds_an_image):
+    images, words = (2000, 600) if quick else (17_000, 7736)
+    manifest = write_collection(scratch / "words.jsonl", mixer.with_rare_words(images, words), "words")
+    first = measured("index", manifest, "--name", "bench-words")
+    again = measured("train", "--name", "bench-words")
+    encoding = images * seconds_an_image
+    what = f"`train` on {images:,} images and {again.result['new']['words']:,} words, against encoding them"
+    show(what, f"{again.seconds / encoding:.1%}", f"{again.seconds:.0f} s against {encoding:.0f}")
+    show(
+        "... the first `index` without its encoding: text tower, fit and writes",
+        f"{first.seconds / encoding:.1%}",
+        f"{first.seconds:.0f} s",
+    )
+
+
+def run(arguments, scratch):
+    data, quick, parts = arguments.data, arguments.quick, arguments.only or PARTS
+    small, large = (10_000, 30_000) if quick else (100_000, 1_000_000)
+    mixer, queries, peer, engine = Mixer(data), speed_queries.Queries(data, 15 if quick else 50), Peer(), connect(None)
+    print(f"| {small:,} images unless stated, {os.cpu_count()} cores | psm-es | Measured |\n|---|--:|---|")
+    if {"files", "train"} & set(parts):
+        seconds_an_image = speed_files.encoding(data, peer, quick or "files" not in parts)
+    if "files" in parts:
+        speed_files.preparing(data)
+        speed_files.second_run(data, scratch, quick)
+    if "train" in parts:
+        training(mixer, scratch, quick, seconds_an_image)
+
+    manifest = write_collection(scratch / "mixed.jsonl", mixer.batches(small))
+    if "elasticsearch" in parts and arguments.elasticsearch:
+        collection, index = Collection(connect(arguments.elasticsearch), NAME), f"psm-es.{NAME}.peer"
+        try:
+            bare_bulk(collection, build(manifest, "--engine", arguments.elasticsearch)["reindex"].seconds)
+            load_vectors(collection.engine, index, mixer.batches(small))
+            settle(collection.engine)
+            queries.warm(ranker := Ranker(collection.engine, NAME))
+            speed_queries.against_peer(ranker, peer, index, queries)
+            speed_queries.recall(ranker, queries)
+        finally:
+            drop(collection)
+        queries = speed_queries.Queries(data, queries.count, seed=1)
+
+    if {"local", "large"} & set(parts):
+        at_small, ranker = build(manifest), Ranker(engine, NAME)
+    if "local" in parts:
+        bare_bulk(ranker.collection, at_small["reindex"].seconds)
+        queries.warm(ranker)
+        speed_queries.latencies(ranker, queries)
+        speed_queries.recall(ranker, queries)
+        starts = [measured("search", word, "--name", NAME) for word in queries.words[:5]]
+        show(
+            "`psm-es search` for a known word, start to exit",
+            f"{np.median([s.seconds for s in starts]):.2f} s",
+            f"{starts[-1].megabytes:.0f} MB",
+        )
+        speed_queries.under_load(NAME, queries, 20 if quick else 120)
+    if "large" in parts:
+        at_large = build(write_collection(manifest, mixer.batches(large)))
+        for command, cost in at_large.items():
+            before = at_small[command].megabytes
+            beside = f"{cost.megabytes:.0f} MB against {before:.0f}; it took {cost.seconds:.0f} s"
+            show(
+                f"Peak memory of `{command}` at {large:,}, against {small:,}", f"{cost.megabytes / before:.2f}x", beside
+            )
+        settle(engine)
+        speed_queries.against_match(Ranker(engine, NAME), queries)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--elasticsearch", metavar="URL")
+    parser.add_argument("--quick", action="store_true", help="small collections, in under ten minutes")
+    parser.add_argument("--only", choices=PARTS, action="append")
+    arguments = parser.parse_args()
+    os.environ.pop("PSM_ES_ENGINE", None)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["PSM_ES_HOME"] = str(Path(scratch, "home"))
+        try:
+            run(arguments, Path(scratch))
+        finally:
+            local.stop()
+            shutil.rmtree(local.folder(), ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,211 @@
+"""The rows of the speed table that search."""
+
+import io
+import random
+import subprocess
+import threading
+import time
+from collections import Counter, defaultdict
+
+import numpy as np
+import psutil
+from harness import COMMAND, compare, rows_of, serving, show
+from peer import HITS, nearest
+from PIL import Image
+
+from psm_es.documents import GIVEN, assess, psm_of
+from psm_es.encoders import prompt
+from psm_es.vectors import unit, unpack
+
+CLIENTS = 16
+
+
+class Queries:
+    """Each is used once in a comparison, so that no cache answers it."""
+
+    def __init__(self, data, count, seed=0):
+        rng, tags = random.Random(seed), [row["tags"] for row in rows_of(data / "corel5k/answers.jsonl")]
+        self.words = rng.sample(sorted({tag for row in tags for tag in row}), count)
+        self.pairs = [" ".join(row[:2]) for row in rng.sample([row for row in tags if len(row) > 1], count)]
+        self.sentences = [row["captions"][0] for row in rng.sample(rows_of(data / "flickr8k/answers.jsonl"), 2 * count)]
+        self.files = [file.read_bytes() for file in rng.sample(sorted((data / "flickr8k/images").iterdir()), count)]
+        self.ids = [str(rng.randrange(1000)) for _ in range(count)]
+        self.count = count
+
+    def warm(self, ranker):
+        for _ in range(10):
+            for text in self.words + self.pairs:
+                ranker.search(text, size=HITS)
+        for text, id in zip(self.sentences[self.count :], self.ids, strict=True):
+            ranker.search(text, size=HITS), ranker.search(like=id, size=HITS)
+
+
+def against_peer(ranker, peer, index, queries):
+    engine = ranker.engine
+    for vector in np.random.default_rng(0).normal(size=(500, 768)):
+        nearest(engine, index, vector)
+    kinds = {
+        "Known-word": (queries.words, lambda word: peer.texts([prompt(word)])),
+        "Sentence": (queries.sentences[: queries.count], lambda text: peer.texts([text])),
+        "Uploaded-image": (queries.files, lambda file: peer.pictures([Image.open(io.BytesIO(file)).convert("RGB")])),
+    }
+    for kind, (asked, encode) in kinds.items():
+        ours, theirs = np.median(
+            compare(
+                asked,
+                lambda item: _search(ranker, item),
+                lambda item, encode=encode: nearest(engine, index, encode(item)[0]),
+            ),
+            axis=1,
+        )
+        show(
+            f"{kind} query on Elasticsearch, median, against the peer",
+            f"{theirs / ours:.1f}x faster",
+            f"{ours:.1f} ms against {theirs:.0f}",
+        )
+
+
+def _search(ranker, item):
+    return ranker.search(like=item, size=HITS) if isinstance(item, bytes) else ranker.search(item, size=HITS)
+
+
+def latencies(ranker, queries):
+    kinds = {
+        "Known-word": queries.words,
+        "Sentence": queries.sentences[: queries.count],
+        "Uploaded-image": queries.files,
+    }
+    for kind, asked in kinds.items():
+        [times] = compare(asked, lambda item: _search(ranker, item))
+        show(f"{kind} query on {ranker.engine.dialect.name}, median", f"{np.median(times):.1f} ms")
+
+
+def against_match(ranker, queries):
+    def match(text):
+        return ranker.engine.search(
+            ranker.collection.name, {"query": {"match": {"title": text}}, "size": HITS, "_source": ["title", "tags"]}
+        )
+
+    asked = queries.words + queries.pairs
+    compare(asked * 10, lambda text: _search(ranker, text), match)
+    ours, theirs = np.percentile(compare(asked * 5, lambda text: _search(ranker, text), match), 95, axis=1)
+    show(
+        f"One or two words at {ranker.live().pointer.documents:,}, p95, against `match`",
+        f"{ours / theirs:.1f}x the time",
+        f"{ours:.1f} ms against {theirs:.1f}",
+    )
+
+
+def recall(ranker, queries):
+    """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
+    live, parts = ranker.live(), []
+    for hits in ranker.engine.scan(live.pointer.index, {"_source": [f"psm.{name}" for name in GIVEN]}):
+        documents = [psm_of(hit) for hit in hits]
+        assessment = assess(documents, live.generation)
+        vectors = unit(np.concatenate([unpack(psm["embedding"], 768) for psm in documents]))
+        parts.append(
+            (np.array([hit["_id"] for hit in hits]), assessment.scores.astype("f"), assessment.likely, vectors)
+        )
+    ids, scores, likely, vectors = map(np.concatenate, zip(*parts, strict=True))
+
+    def share(text, like=()):
+        plan = ranker._planned(text, like, lambda plan, _: plan)
+        allowed = likely[:, [word.column for word in plan.words if word.firm]].all(axis=1) & ~np.isin(
+            ids, [e.id for e in plan.examples]
+        )
+        exact = scores[:, [word.column for word in plan.words]] @ [word.weight for word in plan.words]
+        tolerance = 0.004 * exact.max()
+        if plan.similarity:
+            cosines = vectors @ unit(np.sum([pull.vector for pull in plan.pulls], axis=0))
+            exact, allowed = exact + plan.similarity.weight * cosines, allowed & (cosines >= plan.similarity.least)
+        if allowed.sum() < 10 or plan.least_best or any(mention.firm for mention in plan.mentions):
+            return np.nan
+        good = set(ids[allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)])
+        return len(good.intersection(hit["id"] for hit in ranker.search(text, like, size=10)["hits"])) / 10
+
+    kinds = {
+        "word": [(word,) for word in queries.words],
+        "two words": [(pair,) for pair in queries.pairs],
+        "sentence": [(text,) for text in queries.sentences[: queries.count]],
+        "example": [("", id) for id in queries.ids],
+        "upload": [("", ranker.example(file)) for file in queries.files],
+        "example and word": list(zip(queries.words, queries.ids, strict=True)),
+    }
+    shares = {kind: np.nanmean([share(*query) for query in asked]) for kind, asked in kinds.items()}
+    beside = ", ".join(f"{kind} {value:.2f}" for kind, value in shares.items())
+    show(
+        f"Share of the exhaustive top 10 on {ranker.engine.dialect.name}, worst kind",
+        f"{min(shares.values()):.2f}",
+        beside,
+    )
+
+
+def under_load(name, queries, seconds):
+    """Sixteen clients on loopback, while one re-index follows another. Then a burst past the stated capacity."""
+    times, statuses, memory, switches = defaultdict(list), Counter(), [], 0
+    with serving(name) as api:
+
+        def send(rng):
+            kind = rng.choices(["word", "sentence", "upload"], [8, 1, 1])[0]
+            fields = {
+                "word": {"q": rng.choice(queries.words + queries.pairs)},
+                "sentence": {"q": rng.choice(queries.sentences)},
+                "upload": {"image": ("x.jpg", rng.choice(queries.files))},
+            }[kind]
+            return post(kind, fields)
+
+        def post(kind, fields):
+            began = time.perf_counter()
+            status = api.http.request("POST", f"{api.url}api/search", fields=fields).status
+            times[kind if status == 200 else "refused"].append(1000 * (time.perf_counter() - began))
+            statuses[status] += 1
+
+        def client(seed):
+            rng = random.Random(seed)
+            for _ in range(100_000):
+                if time.monotonic() > deadline:
+                    return
+                send(rng)
+
+        deadline, run = time.monotonic() + seconds, None
+        clients = [threading.Thread(target=client, args=[seed]) for seed in range(CLIENTS)]
+        for thread in clients:
+            thread.start()
+        while time.monotonic() < deadline:
+            if run is None or run.poll() is not None:
+                assert run is None or run.returncode == 0
+                switches += run is not None
+                run = subprocess.Popen(
+                    [*COMMAND, "reindex", "--name", name], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                )
+            memory.append(psutil.Process(api.pid).memory_info().rss / 2**20)
+            time.sleep(1)
+        for thread in clients:
+            thread.join()
+        assert run.wait() == 0
+        medians = ", ".join(f"{kind} {np.median(times[kind]):.0f} ms" for kind in ("word", "sentence", "upload"))
+        beside = f"{statuses.total():,} requests, {switches} switches; medians: {medians}; word p95 {np.percentile(times['word'], 95):.0f} ms"
+        show(
+            f"Errors with {CLIENTS} clients for {seconds} s during `reindex`",
+            str(statuses.total() - statuses[200]),
+            beside,
+        )
+        show(
+            "... the server's memory, end against halfway",
+            f"{memory[-1] / memory[len(memory) // 2]:.2f}x",
+            f"{memory[-1]:.0f} MB",
+        )
+
+        statuses.clear()
+        burst = [
+            threading.Thread(target=post, args=["upload", {"image": ("x.jpg", queries.files[0])}]) for _ in range(100)
+        ]
+        for thread in burst:
+            thread.start()
+        for thread in burst:
+            thread.join()
+        show(
+            "... 100 uploads at once: time to refuse, median",
+            f"{np.median(times['refused']):.0f} ms",
+            f"statuses {dict(statuses)}",
+        )

@@ -1,0 +1,72 @@
+"""Large collections made by mixing and perturbing real embeddings. They measure speed, never quality."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from harness import rows_of
+
+from psm_es import paths
+from psm_es.encoders import SPACES
+from psm_es.vectors import quantise, unit
+from psm_indexer.cache import open_cache
+
+BATCH = 2000
+TAGGED = 0.3
+
+
+class Mixer:
+    def __init__(self, data):
+        folders = [data / name for name in ("corel5k", "fashion", "flickr8k")]
+        self.real = np.concatenate([np.load(folder / "siglip-int8.npy") for folder in folders]).astype(np.float32)
+        self.tags = [row.get("tags", []) for folder in folders for row in rows_of(folder / "manifest.jsonl")]
+
+    def batches(self, count):
+        """Rows and their vectors: mostly one real image, partly another, and noise. Some keep the first's tags."""
+        for start in range(0, count, BATCH):
+            rng, size = np.random.default_rng(start), min(BATCH, count - start)
+            first, second = rng.integers(len(self.real), size=(2, size))
+            share = rng.uniform(0.6, 1, (size, 1)).astype(np.float32)
+            noise = 0.008 * rng.standard_normal((size, 768), np.float32)
+            tags = [
+                self.tags[real] if tagged else [] for real, tagged in zip(first, rng.random(size) < TAGGED, strict=True)
+            ]
+            rows = [
+                {"id": str(start + n), "tags": words, "title": ", ".join(words), "year": 2000 + n % 25}
+                for n, words in enumerate(tags)
+            ]
+            yield rows, unit(share * self.real[first] + (1 - share) * self.real[second] + noise)
+
+    def with_rare_words(self, count, words):
+        """Every row has tags, and the vocabulary has `words` of them, used by Zipf's law."""
+        rng = np.random.default_rng(0)
+        real = sorted({tag for tags in self.tags for tag in tags})
+        names = ["".join(parts) for parts in product("bdfgklmnprt", "aeiou", "bdfgklmnprt", "aeiou", "dkmnt")][
+            : words - len(real)
+        ]
+        odds = 1 / np.arange(10, 10 + len(names))
+        for rows, vectors in self.batches(count):
+            for row, picks in zip(rows, rng.choice(len(names), (len(rows), 3), p=odds / odds.sum()), strict=True):
+                row |= {
+                    "title": "",
+                    "tags": [*row["tags"], *(names[pick] for pick in [*picks, int(row["id"]) % len(names)])],
+                }
+            yield rows, vectors
+
+
+def write_collection(manifest, batches, label="mix"):
+    """A manifest of addresses whose features are put in the cache, so that `index` fetches and encodes nothing."""
+    with open_cache(paths.home()) as cache, Path(manifest).open("w") as file:
+        for rows, vectors in batches:
+            hashes = [f"{int(row['id']):016}{label}" for row in rows]
+            urls = [f"http://127.0.0.1:9/{label}/{row['id']}.jpg" for row in rows]
+            features = [
+                (SPACES["siglip"].fingerprint, h, codes.tobytes(), 640, 480, h)
+                for h, codes in zip(hashes, quantise(vectors), strict=True)
+            ]
+            cache.database.executemany("replace into features values (?, ?, ?, ?, ?, ?)", features)
+            cache.database.executemany("replace into urls values (?, ?)", zip(urls, hashes, strict=True))
+            cache.commit()
+            file.writelines(json.dumps(row | {"path": url}) + "\n" for row, url in zip(rows, urls, strict=True))
+    return manifest

@@ -1,0 +1,152 @@
+"""Authentication, least privileges, two nodes, and Dask workers."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+from engines import PASSWORD, Node
+from faults import faulty, serving
+from pictures import ids, write_pictures
+from werkzeug import Response
+
+from psm_es.documents import psm_of
+from psm_es.engine.local import free_port
+from psm_es.model import mixture
+from psm_indexer.teaching import teach
+
+QUERIES = ["green", "red dots", "like:blue-dots-3", "like:red-dots-1 stripes -blue"]
+
+
+def results(site):
+    return [[(hit["id"], round(hit["score"], 3)) for hit in site.search(query, size=15)["hits"]] for query in QUERIES]
+
+
+def documented_roles(name):
+    text = (Path(__file__).parents[1] / "docs/operations.md").read_text("utf-8")
+    return json.loads(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1].replace("NAME", name))
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_the_documented_privileges_are_enough(nodes, site_on, attached):
+    site = site_on(nodes("elasticsearch"))
+    keys = {}
+    for role, privileges in documented_roles(site.name).items():
+        made = site.engine.request("POST", "/_security/api_key", {"name": role, "role_descriptors": {role: privileges}})
+        keys[role] = {"environment": {"PSM_ES_API_KEY": made["encoded"], "PSM_ES_PASSWORD": "unused"}}
+    writer = keys["attach" if attached else "index"]
+    if attached:
+        site.create_index()
+    (site.attach if attached else site.index)(**writer)
+    teach(site.collection, "x", {"red-dots-1": "yes"})
+    for command in ("train", "reindex", "rollback"):
+        site.run(command, **writer)
+    assert len(site.run("search", "green dots", "--like", "green-dots-1", **keys["search"])["hits"]) == 9
+    status = site.run("status", **keys["search"])
+    assert status["count"] == 60
+    refusal = site.refused("train", **keys["search"])
+    assert "unauthorized" in refusal
+    assert keys["search"]["environment"]["PSM_ES_API_KEY"] not in refusal + json.dumps(status)
+    if attached:
+        assert site.run("detach", site.name, **writer)["documents"] == 60
+
+
+def test_connection_failures_name_their_cause_and_no_secret(nodes, site_on):
+    site = site_on(nodes("elasticsearch"))
+    assert "PSM_ES_CA_FILE" in site.refused("status", environment={"PSM_ES_CA_FILE": ""})
+    with serving(Response("hello")) as stranger:
+        cases = {
+            site.node.url: "refused the credentials",
+            f"http://127.0.0.1:{free_port()}": "Is it running",
+            stranger: "neither Elasticsearch nor",
+        }
+        for url, cause in cases.items():
+            command = [sys.executable, "-m", "psm_es", "status", "--engine", url.replace("//", "//elastic:hunter2@")]
+            done = subprocess.run(command, env=os.environ | site.node.environment, capture_output=True, text=True)
+            assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1), done.stderr
+            assert cause in done.stderr
+            assert "hunter2" not in done.stderr
+    inline = site.run(
+        "status", engine=site.node.url.replace("//", f"//elastic:{PASSWORD}@"), environment={"PSM_ES_PASSWORD": ""}
+    )
+    assert inline["engine"] == site.node.url
+
+
+@pytest.mark.parametrize(
+    ("environment", "header"),
+    [({"PSM_ES_API_KEY": "abc"}, "ApiKey abc"), ({"PSM_ES_USER": "a", "PSM_ES_PASSWORD": "b:c"}, "Basic YTpiOmM=")],
+)
+def test_credentials_reach_opensearch(nodes, site_on, environment, header):
+    site, sent = site_on(nodes("opensearch")), []
+    with faulty(
+        site.node, lambda request, forward: sent.append(request.headers.get("Authorization")) or forward()
+    ) as url:
+        assert site.run("status", engine=url, environment=environment)["engine_kind"] == "OpenSearch"
+    assert sent == [header] * 2
+
+
+@pytest.fixture
+def two_nodes(node):
+    port = free_port()
+    common = {"discovery.seed_hosts": [f"127.0.0.1:{port}"]}
+    first = Node(
+        node.kind, common | {"node.name": "one", "transport.port": port, "cluster.initial_master_nodes": ["one"]}
+    )
+    second = Node(node.kind, common | {"node.name": "two", "node.roles": ["data"]})
+    try:
+        first.start(), second.start()
+        yield first.wait("wait_for_nodes=2"), second
+    finally:
+        second.remove(), first.remove()
+
+
+def test_two_nodes_give_the_same_hits_and_survive_the_loss_of_one(site, two_nodes, site_on):
+    site.index()
+    spread = site_on(two_nodes[0])
+    spread.index("--shards", 3, "--replicas", 1)
+    two_nodes[0].wait("wait_for_status=green")
+    shards = spread.engine.request("GET", f"/_cat/shards/{spread.name}", format="json")
+    assert sorted(shard["node"] for shard in shards) == ["one"] * 3 + ["two"] * 3
+    assert results(spread) == results(site)
+    two_nodes[1].stop()
+    assert results(spread) == results(site)
+
+
+def test_dask_workers_give_the_local_result_even_if_one_is_killed(nodes, site_on, tmp_path, monkeypatch):
+    here, there = site_on(nodes("opensearch")), site_on(nodes("opensearch"))
+    here.rows, there.rows = (write_pictures(site.folder, each=30) for site in (here, there))
+    monkeypatch.setattr(mixture, "BLOCK", 32)
+    here.index()
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        killed, ran = [], set()
+
+        class Killer:
+            """Kills a worker while it holds a task: one that encodes, and later one of EM."""
+
+            name = "killer"
+
+            def transition(self, key, start, finish, *arguments, **details):
+                kind = next((name for name in ("analyse", "expect") if name in str(key)), None)
+                if kind and finish == "processing" and kind not in ran:
+                    ran.add(kind)
+                    worker = cluster.scheduler.tasks[key].processing_on
+                    killed.append(worker.pid)
+                    os.kill(worker.pid, signal.SIGKILL)
+
+        cluster.scheduler.add_plugin(Killer())
+        summary = there.index(
+            "--scheduler", cluster.scheduler_address, environment={"PSM_ES_HOME": str(tmp_path / "other")}
+        )
+    assert (summary["encoded"], len(killed)) == (180, 2)
+    assert {id: psm_of(hit)["embedding"] for id, hit in there.documents().items()} == {
+        id: psm_of(hit)["embedding"] for id, hit in here.documents().items()
+    }
+    assert results(there) == results(here)
+    assert ids(there.search("concept:0", size=5)) == ids(here.search("concept:0", size=5))

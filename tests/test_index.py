@@ -1,0 +1,280 @@
+"""`index`: what a run reads, writes, keeps and refuses."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from faults import faulty, serving
+from pictures import draw, ids, kinds, png, write_manifest, write_pictures
+from werkzeug import Request, Response
+
+from psm_es.documents import psm_of
+from psm_indexer import encoding, indexing, run
+
+
+def test_every_document_has_concepts_and_predicted_words(site):
+    summary = site.index()
+    assert (summary["count"], summary["encoded"], summary["generation"]) == (60, 60, 1)
+    for hit in site.documents().values():
+        assert 0.9 < sum(psm_of(hit)["concepts"].values()) < 1.001
+        assert set(psm_of(hit)["words"]) == set(hit["_id"].split("-")[:2])
+    assert site.run("status").items() >= {"engine": site.node.url, "count": 60, "coverage": 1.0, "skipped": []}.items()
+
+
+def test_a_later_run_reads_only_what_changed(site):
+    site.index()
+    assert site.index().items() >= {"written": 0, "unchanged": 60, "refitted": False}.items()
+
+    edited, times = site.folder / "red-dots-9.png", (site.folder / "red-dots-9.png").stat()
+    edited.write_bytes(png("blue", "stripes", 77))
+    os.utime(edited, ns=(times.st_atime_ns, times.st_mtime_ns))
+    (site.folder / "red-dots-8.png").rename(site.folder / "moved.png")
+    site.rows[18] |= {"id": "moved", "path": "moved.png"}
+    (site.folder / "red-dots-7.png").unlink()
+    summary = site.index()
+    assert summary.items() >= {"written": 2, "encoded": 1, "removed": 2, "count": 59, "refitted": False}.items()
+    assert "red-dots-9" in ids(site.search("blue stripes"))
+    assert ids(site.search("red dots split:test")) == ["moved"]
+
+
+def test_much_changed_words_bring_a_refit(site):
+    site.index()
+    for row in site.rows[:7]:
+        row["tags"] += ["candy", "awning"]
+    assert site.index()["generation"] == 2
+    assert kinds(site.search("candy split:test", size=3)) == {"red-stripes"}
+
+
+def test_a_limit_takes_a_sample_that_a_later_run_completes(site):
+    assert site.index("--limit", 50)["count"] == 50
+    assert site.index().items() >= {"count": 60, "encoded": 10, "refitted": True}.items()
+
+
+def test_a_long_first_run_is_searchable_early(site, monkeypatch):
+    monkeypatch.setattr(run, "EARLY_MODEL", 16)
+    monkeypatch.setattr(indexing, "WRITE_SECONDS", 0)
+    monkeypatch.setattr(encoding, "effective_n_jobs", lambda _: 1)
+    seen, advance = [], run.Run.advance
+    monkeypatch.setattr(
+        run.Run, "advance", lambda *arguments: (advance(*arguments), seen.append(len(site.search()["hits"])))
+    )
+    assert site.index()["generation"] == 2
+    assert seen[0] == 16
+
+
+def test_a_killed_run_keeps_its_encoding(site):
+    site.rows = write_pictures(site.folder, each=100)
+    batch = encoding.IMAGES_PER_WORKER * encoding.effective_n_jobs(-1)
+
+    def kill_at_first_write(request, forward):
+        if request.path == "/_bulk":
+            process.kill()
+            return Response(status=400)
+        return forward()
+
+    with faulty(site.node, kill_at_first_write) as url:
+        arguments = [
+            "index",
+            write_manifest(site.folder, site.rows),
+            "--encoder",
+            "classic",
+            "--name",
+            site.name,
+            "--engine",
+            url,
+        ]
+        process = subprocess.Popen([sys.executable, "-m", "psm_es", *arguments], env=os.environ | site.node.environment)
+        assert process.wait(120) == -9
+    summary = site.index()
+    assert summary["count"] == 600
+    assert summary["encoded"] <= max(600 - batch, 0)
+
+
+def test_bad_images_are_skipped_and_named(site):
+    (site.folder / "red-dots-1.png").write_bytes(b"")
+    (site.folder / "red-dots-2.png").write_bytes(b"not a picture")
+    assert site.index()["count"] == 58
+    reasons = {entry["path"].rpartition("/")[2]: entry["reason"] for entry in site.run("status")["skipped"]}
+    assert reasons.keys() == {"red-dots-1.png", "red-dots-2.png"}
+    assert "empty" in reasons["red-dots-1.png"]
+    assert site.run("show", "red-dots-3")["tags"] == ["red", "dots"]
+
+
+def test_a_missing_or_empty_source_deletes_nothing(site):
+    site.index()
+    for picture in site.folder.glob("*.png"):
+        picture.unlink()
+    assert "mounted" in site.refused("index", site.folder / "manifest.jsonl")
+    (site.folder / "manifest.jsonl").write_text("")
+    assert "manifest.jsonl" in site.refused("index", site.folder / "manifest.jsonl")
+    shutil.rmtree(site.folder)
+    assert "does not exist" in site.refused("index", site.folder / "manifest.jsonl")
+    assert len(site.search()["hits"]) == 60
+
+
+def test_a_name_remembers_its_source(site, tmp_path):
+    site.index()
+    site.folder = site.folder.rename(tmp_path / "else where")
+    message = site.refused("index", site.folder / "manifest.jsonl")
+    assert "--name NEW-NAME" in message
+    assert f"--name {site.name} --moved" in message
+    assert site.index("--moved").items() >= {"count": 60, "encoded": 0}.items()
+    assert "--encoder classic" in site.refused("index", site.folder / "manifest.jsonl", "--encoder", "siglip")
+
+
+def test_an_index_that_has_our_name_is_left_alone(site):
+    site.create_index()
+    before = site.documents()
+    assert "did not make" in site.refused("index", site.folder, "--encoder", "classic")
+    assert (site.documents(), site.indices()) == (before, [site.name])
+
+
+def test_a_full_engine_disk_gives_one_message(site):
+    site.index()
+    site.engine.request("PUT", f"/{site.name}/_settings", {"index.blocks.read_only_allow_delete": True})
+    site.rows[0]["title"] = "changed"
+    assert "disk is full" in site.refused("index", write_manifest(site.folder, site.rows))
+    assert len(site.search()["hits"]) == 60
+
+
+def test_a_folder_with_awkward_names_and_no_words(site):
+    names = ["a/x.png", "b/x.png", "50% #1?.png", "caf\u00e9.png", "cafe\u0301.png", os.fsdecode(b"\xff.png")]
+    folder = site.folder / "odd"
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(png("red", "dots", number))
+    assert site.run("index", folder, "--encoder", "classic")["count"] == 6
+    assert len(site.search("", "a/x.png", all=True)["hits"]) == 5
+    assert site.run("show", "50% #1?.png")["words"] == []
+
+
+def test_a_sheet_joins_a_folder_and_is_remembered(site, tmp_path):
+    sheet = tmp_path / "words.csv"
+    sheet.write_text("File;Keywords\nred-dots-1.png;ladybird\nlost.png;ghost\n")
+    summary = site.run(
+        "index",
+        site.folder,
+        "--words",
+        sheet,
+        "--path-column",
+        "File",
+        "--tags-column",
+        "Keywords",
+        "--encoder",
+        "classic",
+    )
+    assert summary["count"] == 60
+    assert "lost.png" in json.dumps(summary["unmatched"])
+    assert site.run("index", site.folder)["written"] == 0
+    assert kinds(site.search("ladybird", size=5)) == {"red-dots"}
+
+
+def test_copies_are_shown_once_trained_once_and_findable(site):
+    shutil.copy(site.folder / "red-dots-1.png", site.folder / "copy.png")
+    draw("red", "dots", 1, size=(384, 288)).save(site.folder / "larger.jpg", quality=90)
+    site.rows += [{"id": "copy", "path": "copy.png"}, {"id": "larger", "path": "larger.jpg", "tags": ["enlarged"]}]
+    site.index()
+    same = {"red-dots-1", "copy", "larger"}
+    assert len(same & set(ids(site.search("red dots")))) == 1
+    assert same <= set(ids(site.search("red dots", all=True, size=12)))
+    assert ids(site.search("tag:enlarged")) == ["larger"]
+    assert not same & set(ids(site.search("", "copy")))
+    assert site.run("status")["model"]["images"] == 60
+    assert sum("duplicate" in finding["kind"] for finding in site.run("report")) == 2
+
+
+def test_the_report_lists_wordless_images_boilerplate_and_implausible_tags(site):
+    site.rows[0] |= {"tags": ["red", "stripes", "blue"], "title": "IMG_1234"}
+    site.index()
+    found = site.run("report")
+    assert sum(finding["kind"] == "no words" for finding in found) == 18
+    assert [finding["path"] for finding in found if finding["kind"] == "boilerplate"] == ["red-stripes-0"]
+    doubtful = next(finding for finding in found if finding["kind"] == "doubtful tag")
+    assert (doubtful["path"], doubtful["reason"][:6]) == ("red-stripes-0", "'blue'")
+
+
+def test_mixed_and_many_columns_lose_nothing(site):
+    site.rows[0] |= {"id": "007", "size": 42, "a": "x", "a.b": 1.5, "huge": 10**30} | {
+        f"column {n}": n for n in range(600)
+    }
+    site.rows[1] |= {"size": "XL", "a": True}
+    assert site.index()["count"] == 60
+    assert (
+        site.run("show", "007")["fields"].items()
+        >= {"size": 42, "a.b": 1.5, "huge": str(10**30), "column 599": 599}.items()
+    )
+    for query, id in (
+        ("size:40..50", "007"),
+        ("size:xl", "red-stripes-1"),
+        ("a.b:1.5", "007"),
+        ('"column 7":7', "007"),
+    ):
+        assert ids(site.search(query)) == [id]
+
+
+def test_an_example_finds_documents_without_an_image(site):
+    site.rows += [
+        {"id": "essay", "path": "", "captions": ["An essay on green dots"]},
+        {"id": "memo", "path": "", "tags": ["red"]},
+    ]
+    site.index()
+    [essay] = [
+        hit for hit in site.search("", png("green", "dots", 50), explain=True)["hits"] if hit["id"] in ("essay", "memo")
+    ]
+    assert essay["id"] == "essay"
+    assert sum(reason["points"] for reason in essay["why"]) == pytest.approx(essay["score"], abs=0.01)
+
+
+def test_a_vocabulary_limits_what_is_predicted(site, tmp_path):
+    (tmp_path / "terms.csv").write_text("term,synonyms,gloss\nCrimson,red|scarlet,\ndots,,\ngreen,,\n")
+    (tmp_path / "never.txt").write_text("Green\n")
+    site.index("--vocabulary", tmp_path / "terms.csv", "--never-predict", tmp_path / "never.txt")
+    assert site.ranker().live().generation.lexicon.labels == ["crimson", "dots"]
+    assert kinds(site.search("scarlet dots split:test")) == {"red-dots"}
+    assert len(site.search("green")["hits"]) == len(site.search("blue")["hits"]) == 14
+
+
+def test_manifest_urls_are_fetched_once_and_stay_on_their_host(site):
+    asked, elsewhere = [], []
+
+    @Request.application
+    def pictures(request):
+        asked.append(request.path)
+        if request.path == "/away.png":
+            return Response(status=302, headers={"Location": f"{other}/x.png"})
+        return Response((site.folder / request.path[1:]).read_bytes())
+
+    with (
+        serving(Request.application(lambda request: elsewhere.append(request) or Response())) as other,
+        serving(pictures) as url,
+    ):
+        site.rows = [row | {"path": f"{url}/{row['path']}"} for row in site.rows[:8]] + [
+            {"id": "away", "path": f"{url}/away.png?key=secret"}
+        ]
+        summary = site.index()
+        site.rows[0]["title"] = "changed"
+        assert site.index()["written"] == 1
+    assert (summary["count"], elsewhere, asked.count("/red-stripes-0.png")) == (8, [], 1)
+    assert "not an allowed host" in summary["skipped"][0]["reason"]
+    assert "secret" not in json.dumps(summary)
+
+
+def test_evaluate_compares_the_methods_and_writes_a_report(site, tmp_path):
+    site.index()
+    answers = [{"id": row["id"], "tags": row["id"].split("-")[:2]} for row in site.rows if row["split"] == "test"]
+    result = site.run("evaluate", "--answers", write_manifest(tmp_path, answers), "--report", tmp_path / "report.html")
+    assert (result["test_images"], result["training_images"], result["words"]) == (18, 42, 5)
+    assert result["methods"].keys() == {"psm-es", "MBRM", "chapter"}
+    assert result["methods"]["psm-es"]["map"] == 1
+    assert (tmp_path / "report.html").read_text().count("<svg") == 3
+    assert site.run("evaluate")["test_images"] == 8
+    assert "not a report" in site.refused("evaluate", "--report", tmp_path / "manifest.jsonl")
+
+
+def test_the_chapters_model_ranks_through_the_engine(site):
+    site.index("--model", "chapter", "--concepts", 6)
+    assert site.run("status")["model"].items() >= {"model": "chapter", "concepts": 6}.items()
+    assert all(id.startswith("green") for id in ids(site.search("green split:test", size=4)))

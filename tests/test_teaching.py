@@ -1,0 +1,94 @@
+"""Corrections and exports."""
+
+import csv
+import json
+
+import pytest
+from pictures import draw, ids, kinds
+from PIL.PngImagePlugin import PngInfo
+
+from psm_es import PsmError
+from psm_indexer.teaching import teach
+
+
+def test_a_correction_counts_at_once_and_can_be_undone(either):
+    before = either.search("green")
+    undo = teach(either.collection, "Green", {"green-dots-1": "no", "green-dots-9": "no", "red-dots-9": "yes"})
+    assert set(ids(either.search("green"))) == set(ids(before)) - {"green-dots-1", "green-dots-9"} | {"red-dots-9"}
+    assert "green-dots-1" not in ids(either.search("tag:green"))
+    teach(either.collection, "Green", undo)
+    assert either.search("green") == before
+
+
+def test_a_new_word_is_learned_by_retraining(either):
+    teach(either.collection, "zorblax", {f"blue-dots-{n}": "yes" for n in range(5)})
+    assert len(either.search("zorblax")["hits"]) == 5
+    either.run("train")
+    either.run("reindex")
+    assert kinds(either.search("zorblax", size=10)) == {"blue-dots"}
+    assert len(either.search("zorblax", size=10)["hits"]) == 10
+    either.run("rollback")
+    assert len(either.search("zorblax")["hits"]) == 5
+
+
+def test_a_correction_follows_a_file_that_is_moved_then_rekeyworded_then_moved(site):
+    site.index()
+    teach(site.collection, "favourite", {"blue-dots-9": "yes"})
+    note = PngInfo()
+    note.add_text("Comment", "edited")
+    for id in ("moved", None, "moved again"):
+        if id:
+            (site.folder / site.rows[-1]["path"]).rename(site.folder / f"{id}.png")
+            site.rows[-1] |= {"id": id, "path": f"{id}.png"}
+        else:
+            draw("blue", "dots", 9).save(site.folder / "moved.png", pnginfo=note)
+        assert site.index()["written"] == 1
+        assert ids(site.search("tag:favourite")) == [site.rows[-1]["id"]]
+
+
+def test_bad_teaching_changes_nothing(site):
+    site.index()
+    for word, verdicts in (
+        ("", {"red-dots-1": "yes"}),
+        ("x", {}),
+        ("x", {"red-dots-1": "maybe"}),
+        ("x", {"red-dots-1": "yes", "no": "yes"}),
+    ):
+        with pytest.raises(PsmError):
+            teach(site.collection, word, verdicts)
+    assert site.collection.corrections_index not in site.indices()
+
+
+def test_exports_keep_tags_and_predictions_apart_and_text_as_text(site, tmp_path):
+    site.rows[0] |= {"title": "=1+1", "tags": ["@home", "red", "stripes"]}
+    site.index()
+    teach(site.collection, "dots", {"blue-dots-9": "no"})
+    with open(site.run("export", "--output", tmp_path / "out")["files"][0], encoding="utf-8-sig") as file:  # noqa: PTH123
+        rows = {row["id"]: row for row in csv.DictReader(file)}
+    assert (rows["red-stripes-0"]["title"], rows["red-stripes-0"]["tags"]) == ("'=1+1", "'@home; red; stripes")
+    assert (rows["blue-dots-9"]["tags"], rows["blue-dots-9"]["predicted_words"]) == ("", "blue")
+
+    [exported] = site.run("export", "--format", "jsonl", "--output", tmp_path / "out")["files"]
+    again = f"{site.name}-again"
+    site.run("index", exported, "--encoder", "classic", "--name", again)
+    assert site.run("status", "--name", again)["with_words"] == 42
+
+
+def test_sidecars_teach_no_predictions_and_overwrite_nothing_of_others(site):
+    site.rows[0]["tags"] += ["<b> & co"]
+    site.index()
+    theirs, edited = site.folder / "red-dots-1.png.xmp", site.folder / "red-dots-2.png.xmp"
+    theirs.write_text("<theirs/>")
+    arguments = ("export", "--format", "xmp", "--output", site.folder)
+    assert site.run(*arguments)["not_overwritten"] == [theirs.name]
+    edited.write_text(edited.read_text() + "<!-- edited -->")
+    assert sorted(site.run(*arguments)["not_overwritten"]) == [theirs.name, edited.name]
+    assert (theirs.read_text(), edited.read_text()[-10:]) == ("<theirs/>", "edited -->")
+    assert "<rdf:li>blue</rdf:li>" in (site.folder / "blue-dots-9.png.xmp").read_text()
+
+    folder = f"{site.name}-folder"
+    site.run("index", site.folder, "--encoder", "classic", "--name", folder)
+    assert site.run("show", "blue-dots-9.png", "--name", folder)["tags"] == []
+    assert site.run("show", "red-stripes-0.png", "--name", folder)["tags"] == ["red", "stripes", "<b> & co"]
+    (site.folder / f"{site.name}.csv").write_text(json.dumps("mine"))
+    assert "not as psm-es wrote it" in site.refused("export", "--output", site.folder)

@@ -1,0 +1,129 @@
+"""Words from tags, captions, queries and lists."""
+
+import random
+
+import numpy as np
+import pytest
+
+from psm_es import PsmError
+from psm_es.query.parse import Part, parse
+from psm_es.query.reading import read
+from psm_es.store.lexicon import Lexicon
+from psm_es.text.extraction import words_from
+from psm_es.text.restricted import is_restricted
+from psm_es.text.words import key
+from psm_indexer.settings import read_vocabulary
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [("Dog", "dog ", "dogs", "dog's"), ("t-shirt", "T Shirts"), ("St. Louis", "st louis"), ("Dänemark", "DA\u0308NEMARK"), ("woman", "Women"), ("leaf", "leaves"), ("kurta", "kurtas")],
+)  # fmt: skip
+def test_spellings_of_one_word_share_a_key(spellings):
+    assert len({key(spelling, "en") for spelling in spellings}) == 1
+
+
+@pytest.mark.parametrize(
+    "pair", [("glass", "glasses"), ("short", "shorts"), ("c", "c++"), ("frozen", "freeze"), ("काम", "कम"), ("?", "!")]
+)
+def test_different_words_do_not(pair):
+    assert key(pair[0], "en") != key(pair[1], "en")
+
+
+def test_a_caption_gives_nouns_phrases_adjectives_and_action_verbs():
+    found = words_from("Two brown dogs are running quickly through the tall grass with a tennis ball.", "en")
+    assert found.keys() == {
+        "brown",
+        "dog",
+        "brown dog",
+        "run",
+        "tall",
+        "grass",
+        "tall grass",
+        "tennis",
+        "ball",
+        "tennis ball",
+    }
+    assert found["dog"] > found["run"]
+
+
+def test_a_language_without_a_tagger_or_a_lemmatiser_still_gives_words():
+    assert words_from("Die Hunde und die Boote", "de").keys() == {"hund", "boot"}
+    assert words_from("河上的桥", "zh").keys() >= {"河", "桥"}
+
+
+def test_restricted_words():
+    never = ["2019", "W60005L2", "June 2020", "Muslim", "asian women", "black man", "Pregnant", "12"]
+    fine = ["f-16", "4x4", "african elephant", "buddhist temple", "black", "black dog", "people", "mayflower"]
+    assert [word for word in never + fine if is_restricted(key(word, "en"))] == never
+
+
+def test_the_query_syntax():
+    assert parse('tiger -"polar bear" snow^2 -like:a/b.jpg^.5 year:2011..2013 “navy blue” "unclosed - x^') == [
+        Part("tiger"),
+        Part("polar bear", negated=True, quoted=True),
+        Part("snow", weight=2),
+        Part("a/b.jpg", "like", negated=True, weight=0.5),
+        Part("2011..2013", "year"),
+        Part("navy blue", quoted=True),
+        *map(Part, ['"unclosed', "-", "x^"]),
+    ]
+
+
+def test_any_part_survives_being_written_and_parsed():
+    rng = random.Random(0)
+    for _ in range(2000):
+        value, field = ("".join(rng.choices('ab "\\:^-2\n“”é', k=rng.randint(least, 6))) for least in (1, 0))
+        part = Part(value, field, rng.random() < 0.5, weight=rng.choice([1, 0.125, 2]))
+        [parsed] = parse(str(part))
+        assert (parsed.value, parsed.field, parsed.negated, parsed.weight) == (value, field, part.negated, part.weight)
+
+
+@pytest.mark.parametrize(
+    ("query", "firm", "text"),
+    [
+        ("tigers water", ["tiger", "water"], ""),
+        ("polar bears running", ["polar bear", "running"], ""),
+        ("tiger 2019", ["tiger", "2019"], ""),
+        ("a tiger in water", [], "a tiger in water"),
+        ("tiger sunset", [], "tiger sunset"),
+        ('"tiger" at sunset', ["tiger"], "tiger at sunset"),
+        ("Rock at sunset", ["rock"], "at sunset"),
+        ("Marie Curie on a bicycle", ["marie curie"], "on a bicycle"),
+        ("asian woman", ["asian woman"], ""),
+        ("african elephant", [], "african elephant"),
+    ],
+)
+def test_which_words_go_to_the_model_and_which_to_the_text_tower(query, firm, text):
+    labels = ["tiger", "water", "polar bear", "run", "rock"]
+    lexicon = Lexicon(
+        labels, {word: n for n, word in enumerate(labels)}, [4], ["marie curie"], [], 0, 0, 0, np.zeros(1), np.zeros(1)
+    )
+    reading = read(parse(query), lexicon, {}, "en", reads_text=True)
+    assert ([term.key for term in reading.terms if reading.is_firm(term, lexicon)], reading.text) == (firm, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rock,Röcke|Kilt,skirt\nBoot\n",
+        "\ufeffMy words;;\r\n\r\n Term ;SYNONYMS;Gloss\r\nRock;Röcke, Kilt;skirt\r\n;;\r\nBoot;;\r\n",
+        "gloss\tterm\tsynonyms\nskirt\tRock\tRöcke; Kilt\n\tBoot\n",
+        '# comment\n"Rock", "Röcke, Kilt", "skirt"\nBoot',
+    ],
+)
+def test_a_vocabulary_as_people_save_it(tmp_path, text):
+    (tmp_path / "terms.csv").write_bytes(text.encode())
+    assert read_vocabulary(tmp_path / "terms.csv") == [
+        {"term": "Rock", "synonyms": ["Röcke", "Kilt"], "gloss": "skirt"},
+        {"term": "Boot", "synonyms": [], "gloss": ""},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(b"a\nb,c,d,e\n", "line 2: has more cells"), ("Röcke".encode("utf-16"), "not UTF-8")]
+)
+def test_a_bad_vocabulary_names_its_cause(tmp_path, data, cause):
+    (tmp_path / "terms.csv").write_bytes(data)
+    with pytest.raises(PsmError, match=cause):
+        read_vocabulary(tmp_path / "terms.csv")
