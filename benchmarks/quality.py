@@ -21,8 +21,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from harness import average_precision, drop, psm, rows_of, serving, show, write_rows
 
+from harness import average_precision, drop, psm, rows_of, serving, show, write_rows
 from psm_es import Ranker, paths
 from psm_es.encoders import SPACES, prompt
 from psm_es.encoders.batches import encode_texts

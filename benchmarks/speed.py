@@ -1,6 +1,6 @@
 """Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
 
-    uv run --with torch --with transformers --with sentencepiece python benchmarks/speed.py DATA --elasticsearch URL
+    uv run --with torch --with transformers --with elasticsearch8 python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
 embeddings. The run has a scratch home with a local engine of its own. Elasticsearch gets collections named bench-*,
@@ -8,6 +8,7 @@ which are deleted afterwards; without it, the rows against the peer's kNN search
 """
 
 import argparse
+import gc
 import os
 import shutil
 import tempfile
@@ -15,19 +16,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import elasticsearch8.helpers
 import numpy as np
+import opensearchpy.helpers
+
 import speed_files
 import speed_queries
 from harness import drop, measured, show
 from peer import Peer, load_vectors
-from synthetic import Mixer, write_collection
-
 from psm_es import Ranker
-from psm_es.documents import psm_of
 from psm_es.engine import bulk, local
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
-from psm_indexer.writer import Writer
+from synthetic import Mixer, write_collection
 
 NAME = "bench-speed"
 PARTS = ("files", "train", "local", "large", "elasticsearch")
@@ -47,33 +48,41 @@ def build(manifest, *where):
 
 
 def bare_bulk(collection, seconds):
-    """The same documents into the same mapping, already serialised, from two threads as `reindex` sends them."""
+    """The same documents into the same mapping: by the client's bulk helper, and as bytes from two threads."""
     engine, pointer, copy = collection.engine, collection.pointer(), f"psm-es.{NAME}.bare"
-    writer, bodies = Writer(collection, pointer), []
-    for hits in engine.scan(pointer.index, {}):
-        built = zip(hits, writer.build([psm_of(hit) for hit in hits]), strict=True)
-        bodies.append(
-            b"".join(
-                bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm}).lines()
-                for hit, psm in built
-            )
-        )
+    batches = [[(hit["_id"], hit["_source"]) for hit in hits] for hits in engine.scan(pointer.index, {})]
+    bodies = [
+        b"".join(bulk.Action("index", {"_index": copy, "_id": id}, source).lines() for id, source in batch)
+        for batch in batches
+    ]
     mappings = engine.request("GET", f"/{pointer.index}/_mapping")[pointer.index]["mappings"]
-    engine.request(
-        "PUT", f"/{copy}", {"mappings": mappings, "settings": {"number_of_replicas": 0, "refresh_interval": "-1"}}
-    )
-    settle(engine)
-    began = time.perf_counter()
-    with ThreadPoolExecutor(2) as pool:
-        assert not any(
-            reply["errors"]
-            for reply in pool.map(lambda body: engine.request("POST", "/_bulk", body, filter_path="errors"), bodies)
-        )
-    engine.refresh(copy)
-    bare = time.perf_counter() - began
-    engine.request("DELETE", f"/{copy}")
-    rates = f"{pointer.documents / seconds:,.0f} documents a second against {pointer.documents / bare:,.0f}"
-    show(f"`reindex` on {engine.dialect.name}, against a bare bulk load", f"{bare / seconds:.2f}", rates)
+    settings = {"number_of_replicas": 0, "refresh_interval": "-1", "codec": "best_compression"}
+
+    def by_helper():
+        actions = ({"_index": copy, "_id": id, "_source": source} for batch in batches for id, source in batch)
+        if engine.dialect.scans:
+            opensearchpy.helpers.bulk(engine.client, actions, chunk_size=1000)
+        else:
+            client = elasticsearch8.Elasticsearch(engine.address, request_timeout=120)
+            elasticsearch8.helpers.bulk(client, actions, chunk_size=1000)
+
+    def as_bytes():
+        with ThreadPoolExecutor(2) as pool:
+            replies = pool.map(lambda body: engine.request("POST", "/_bulk", body, filter_path="errors"), bodies)
+            assert not any(reply["errors"] for reply in replies)
+
+    gc.freeze()
+    for what, load in (("the client's bulk helper", by_helper), ("two threads sending ready bytes", as_bytes)):
+        engine.request("PUT", f"/{copy}", {"mappings": mappings, "settings": settings})
+        settle(engine)
+        began = time.perf_counter()
+        load()
+        engine.refresh(copy)
+        bare = time.perf_counter() - began
+        engine.request("DELETE", f"/{copy}")
+        rates = f"{pointer.documents / seconds:,.0f} documents a second against {pointer.documents / bare:,.0f}"
+        show(f"`reindex` on {engine.dialect.name}, against a bare load by {what}", f"{bare / seconds:.2f}", rates)
+    gc.unfreeze()
 
     engine.request("POST", f"/{pointer.index}/_flush")
     settle(engine)

@@ -5,10 +5,10 @@ import shutil
 import time
 
 import numpy as np
-from harness import compare, measured, rows_of, show
 from joblib import Parallel, delayed
 from PIL import Image
 
+from harness import compare, measured, rows_of, show
 from psm_es import images
 from psm_es.encoders import SPACES, prompt
 from psm_es.encoders.batches import encode_texts

@@ -9,10 +9,10 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import psutil
-from harness import COMMAND, compare, rows_of, serving, show
-from peer import HITS, nearest
 from PIL import Image
 
+from harness import COMMAND, compare, rows_of, serving, show
+from peer import HITS, nearest
 from psm_es.documents import GIVEN, assess, psm_of
 from psm_es.encoders import prompt
 from psm_es.vectors import unit, unpack
@@ -184,7 +184,8 @@ def under_load(name, queries, seconds):
             thread.join()
         assert run.wait() == 0
         medians = ", ".join(f"{kind} {np.median(times[kind]):.0f} ms" for kind in ("word", "sentence", "upload"))
-        beside = f"{statuses.total():,} requests, {switches} switches; medians: {medians}; word p95 {np.percentile(times['word'], 95):.0f} ms"
+        beside = f"{statuses.total():,} requests, {switches} switches; medians: {medians}"
+        beside += f"; word p95 {np.percentile(times['word'], 95):.0f} ms"
         show(
             f"Errors with {CLIENTS} clients for {seconds} s during `reindex`",
             str(statuses.total() - statuses[200]),

@@ -5,8 +5,8 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from harness import rows_of
 
+from harness import rows_of
 from psm_es import paths
 from psm_es.encoders import SPACES
 from psm_es.vectors import quantise, unit

@@ -1,6 +1,7 @@
 """`psm-es`: assembles each package's commands, importing one only when it is run."""
 
 import errno
+import gc
 import logging
 import os
 import sqlite3
@@ -75,6 +76,8 @@ def cli() -> None:
 def main() -> None:
     # Idle BLAS threads spin, and take the cores from the encoder and from an engine on the same machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Batches of documents are many small objects without cycles, which the default threshold scans over and over.
+    gc.set_threshold(100_000)
     # The clients log each failed request with its address. Our own errors say what matters.
     for name in ("opensearch", "elastic_transport", "elasticsearch", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

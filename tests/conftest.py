@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+
 from engines import Node
 from pictures import write_manifest, write_pictures
-
 from psm_es import Ranker
 from psm_es.cli import cli
 from psm_es.engine import bulk

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import elasticsearch
 import opensearchpy
 import pytest
-from faults import faulty, serving
-from pictures import ids, kinds, png
 from PIL import Image
 from werkzeug import Response
 
+from faults import faulty, serving
+from pictures import ids, kinds, png
 from psm_es import PsmError
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
@@ -42,8 +42,15 @@ def test_search_gives_the_commands_json(shared, web):
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("/api/search?size=x", 400), ("/api/search?size=-1", 400), ("/api/search?sort=nothing", 400), ("/api/image", 404), ("/api/nothing", 404), ("/thumbnail?id=../manifest.jsonl", 404)],
-)  # fmt: skip
+    [
+        ("/api/search?size=x", 400),
+        ("/api/search?size=-1", 400),
+        ("/api/search?sort=nothing", 400),
+        ("/api/image", 404),
+        ("/api/nothing", 404),
+        ("/thumbnail?id=../manifest.jsonl", 404),
+    ],
+)
 def test_a_bad_request_gets_a_message(web, path, status):
     response = web.get(path)
     assert (response.status_code, list(response.json)) == (status, ["error"])

@@ -10,10 +10,10 @@ import threading
 import time
 
 import pytest
-from faults import faulty, serving
-from pictures import ids, kinds, png
 from werkzeug import Request, Response
 
+from faults import faulty, serving
+from pictures import ids, kinds, png
 from psm_es.documents import psm_of
 from psm_indexer import fetch
 

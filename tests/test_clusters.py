@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
+from werkzeug import Response
+
 from engines import PASSWORD, Node
 from faults import faulty, serving
 from pictures import ids, write_pictures
-from werkzeug import Response
-
 from psm_es.documents import psm_of
 from psm_es.engine.local import free_port
 from psm_es.model import mixture

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import urllib3
-from faults import serving
-from pictures import draw, ids
 from PIL import Image
 from werkzeug import Response
 
+from faults import serving
+from pictures import draw, ids
 from psm_es.encoders import SPACES, load_encoder
 from psm_es.encoders.siglip import Siglip
 from psm_indexer.demo import write_demo

@@ -7,10 +7,10 @@ import subprocess
 import sys
 
 import pytest
-from faults import faulty, serving
-from pictures import draw, ids, kinds, png, write_manifest, write_pictures
 from werkzeug import Request, Response
 
+from faults import faulty, serving
+from pictures import draw, ids, kinds, png, write_manifest, write_pictures
 from psm_es.documents import psm_of
 from psm_indexer import encoding, indexing, run
 

@@ -8,8 +8,8 @@ import sys
 
 import psutil
 import pytest
-from pictures import write_manifest, write_pictures
 
+from pictures import write_manifest, write_pictures
 from psm_es.engine import local, program
 
 

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 import pillow_heif
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
 from engines import require
 from faults import serving
 from pictures import draw, png
-from playwright.sync_api import expect, sync_playwright
-
 from psm_indexer.lease import leased
 from psm_web.app import create_app
 
@@ -115,7 +115,8 @@ def test_an_uploaded_heic_with_text(page):
 )
 def test_a_picture_can_be_dropped_or_pasted(page, event):
     script = """text => { const data = new DataTransfer();
-        data.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], 'a.png')); document.dispatchEvent(%s) }"""
+        data.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], 'a.png'));
+        document.dispatchEvent(%s) }"""
     with page.expect_navigation():
         page.evaluate(script % event, base64.b64encode(png("green", "stripes", 50)).decode())
     assert shown(page)[0].startswith("green-stripes")

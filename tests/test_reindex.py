@@ -6,10 +6,10 @@ import threading
 from itertools import count
 
 import pytest
-from faults import faulty
-from pictures import ids, kinds
 from werkzeug import Response
 
+from faults import faulty
+from pictures import ids, kinds
 from psm_es.documents import psm_of
 from psm_es.errors import Busy
 from psm_indexer import indices, lease, reindexing

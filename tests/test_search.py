@@ -2,11 +2,12 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
-from pictures import ids, kinds, png
 
+from pictures import ids, kinds, png, write_pictures
 from psm_es import PsmError
 from psm_es.documents import psm_of
 from psm_es.vectors import unit, unpack
@@ -41,8 +42,21 @@ def test_a_weight_decides_between_two_words(shared):
 
 @pytest.mark.parametrize(
     ("query", "count"),
-    [("year:2011..2013", 18), ("year:..2010", 6), ("YEAR:2019", 6), ("split:TEST", 18), ("-split:test", 42), ("date:2011..2013", 18), ("date:2012-06", 6), ("year:soon", 0), ("date:2012-13", 0), ("tag:green", 14), ("tag:dot -tag:red", 14), ("", 60)],
-)  # fmt: skip
+    [
+        ("year:2011..2013", 18),
+        ("year:..2010", 6),
+        ("YEAR:2019", 6),
+        ("split:TEST", 18),
+        ("-split:test", 42),
+        ("date:2011..2013", 18),
+        ("date:2012-06", 6),
+        ("year:soon", 0),
+        ("date:2012-13", 0),
+        ("tag:green", 14),
+        ("tag:dot -tag:red", 14),
+        ("", 60),
+    ],
+)
 def test_filters(shared, query, count):
     assert len(shared.search(query)["hits"]) == count
 
@@ -192,3 +206,16 @@ def test_one_ranker_serves_many_threads(shared):
         assert list(pool.map(lambda query: ids(ranker.search(query)), queries)) == [
             ids(ranker.search(q)) for q in queries
         ]
+
+
+def test_a_short_page_is_the_top_of_a_long_one(site):
+    """Engines skip documents that seem unable to reach the top, so a clause must not understate its scores."""
+    site.rows = write_pictures(site.folder, each=60)
+    site.rows += [{"id": "essay", "path": "", "captions": ["Green stripes"]}]
+    site.index()
+    for example in ("green-stripes-8", "blue-dots-1", "red-stripes-4"):
+        for words, everything in product(("", "red", "blue^0.1 dots^0.1 red^0.1"), (False, True)):
+            query = f"like:{example} {words}"
+            assert (
+                ids(site.search(query, size=3, all=everything)) == ids(site.search(query, all=everything, size=400))[:3]
+            )

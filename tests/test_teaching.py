@@ -4,9 +4,9 @@ import csv
 import json
 
 import pytest
-from pictures import draw, ids, kinds
 from PIL.PngImagePlugin import PngInfo
 
+from pictures import draw, ids, kinds
 from psm_es import PsmError
 from psm_indexer.teaching import teach
 

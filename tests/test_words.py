@@ -17,8 +17,16 @@ from psm_indexer.settings import read_vocabulary
 
 @pytest.mark.parametrize(
     "spellings",
-    [("Dog", "dog ", "dogs", "dog's"), ("t-shirt", "T Shirts"), ("St. Louis", "st louis"), ("Dänemark", "DA\u0308NEMARK"), ("woman", "Women"), ("leaf", "leaves"), ("kurta", "kurtas")],
-)  # fmt: skip
+    [
+        ("Dog", "dog ", "dogs", "dog's"),
+        ("t-shirt", "T Shirts"),
+        ("St. Louis", "st louis"),
+        ("Dänemark", "DA\u0308NEMARK"),
+        ("woman", "Women"),
+        ("leaf", "leaves"),
+        ("kurta", "kurtas"),
+    ],
+)
 def test_spellings_of_one_word_share_a_key(spellings):
     assert len({key(spelling, "en") for spelling in spellings}) == 1
 

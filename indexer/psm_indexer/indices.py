@@ -69,8 +69,6 @@ def ensure_own_index(lease: Lease, name: str) -> None:
     mappings = {
         "dynamic": False,
         "date_detection": False,
-        # Both are rebuilt with every write, so the stored copy can go.
-        "_source": {"excludes": ["psm.vector", "psm.likely"]},
         "dynamic_templates": [
             {"fields": {"path_match": "fields.*", "mapping": keyword}},
             {"numbers": {"path_match": "numbers.*", "mapping": {"type": "double"}}},
@@ -84,7 +82,7 @@ def ensure_own_index(lease: Lease, name: str) -> None:
             "psm": mapping(lease.engine.dialect, pointer.space.dimensions, lease.collection.name, attached=False),
         },
     }
-    settings = SPREAD | {"mapping.total_fields.limit": 10_000} | pointer.index_settings
+    settings = SPREAD | {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
     ensure_index(lease.engine, name, pointer.uid, mappings, settings)
 
 

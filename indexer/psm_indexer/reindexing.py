@@ -1,9 +1,11 @@
 """Writing a model to every document, and switching to it. No image is read."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+
+from threadpoolctl import threadpool_limits
 
 from psm_es.documents import psm_of
 from psm_es.engine import bulk
@@ -19,9 +21,9 @@ from psm_indexer.writer import Writer, other_slot
 CLOCK_SLACK = 3600
 """Corrections are stamped by other machines' clocks."""
 PASSES = 5
+WRITERS = 3
 STAGE = "Writing documents"
 OURS: Json = {"exists": {"field": "psm.id"}}
-_REPLACED = ["psm.scores", "psm.concepts", "psm.words"]
 
 
 def reindex(lease: Lease, progress: Progress, generation: int | None = None) -> Json:
@@ -80,7 +82,7 @@ def _copy_own(lease: Lease, target: int, started: float, progress: Progress) -> 
     engine.refresh(copy)
     writer, total = Writer(lease.collection, lease.pointer, target), engine.count(live)
 
-    def prepare(hits: list[Json]) -> Callable[[], object]:
+    def write(hits: list[Json]) -> None:
         if resuming:
             copied = {hit["_id"] for hit in engine.by_ids(copy, [hit["_id"] for hit in hits], {"_source": False})}
             hits = [hit for hit in hits if hit["_id"] not in copied]
@@ -89,9 +91,9 @@ def _copy_own(lease: Lease, target: int, started: float, progress: Progress) -> 
             bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm})
             for hit, psm in built
         ]
-        return partial(bulk.write, engine, actions)
+        bulk.write(engine, actions)
 
-    _pipeline(lease, engine.scan(live, {"_source": {"excludes": _REPLACED}}), prepare, total, progress)
+    _pipeline(lease, engine.quick.scan(live, {}), write, total, progress)
     engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": None})
     writer.replay(copy, started - CLOCK_SLACK)
     engine.refresh(live)
@@ -125,32 +127,29 @@ def _rewrite_attached(lease: Lease, target: int, started: float, progress: Progr
                     f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
                 )
             batches = engine.scan(index, writer.reading | {"query": stale})
-            _pipeline(lease, batches, lambda hits: partial(writer.rewrite, hits), left, progress)
+            _pipeline(lease, batches, writer.rewrite, left, progress)
         writer.replay(index, started - CLOCK_SLACK)
     return {"slot": slot}
 
 
 def _pipeline(
-    lease: Lease,
-    batches: Iterator[list[Json]],
-    prepare: Callable[[list[Json]], Callable[[], object]],
-    total: int,
-    progress: Progress,
+    lease: Lease, batches: Iterator[list[Json]], write: Callable[[list[Json]], None], total: int, progress: Progress
 ) -> None:
-    """Reads the next batch and writes the last two while this one is prepared. That bounds the memory too."""
-    done = 0
+    """Builds and writes a few batches while the next is read. No more are held, which keeps memory flat."""
+    done, pending = 0, deque[tuple[Future[None], int]]()
+
+    def finish_oldest() -> None:
+        nonlocal done
+        future, size = pending.popleft()
+        future.result()
+        progress(STAGE, done := done + size, total)
+
     progress(STAGE, done, total)
-    with ThreadPoolExecutor(3) as pool:
-        reading = pool.submit(next, batches, None)
-        writing: list[Future[object]] = []
-        while hits := reading.result():
-            reading = pool.submit(next, batches, None)
-            write = prepare(hits)
-            if len(writing) == 2:
-                writing.pop(0).result()
+    with ThreadPoolExecutor(WRITERS) as pool, threadpool_limits(1):
+        for hits in batches:
+            if len(pending) == WRITERS:
+                finish_oldest()
             lease.confirm()
-            writing.append(pool.submit(write))
-            done += len(hits)
-            progress(STAGE, done, total)
-        for future in writing:
-            future.result()
+            pending.append((pool.submit(write, hits), len(hits)))
+        while pending:
+            finish_oldest()

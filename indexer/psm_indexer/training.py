@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from psm_indexer.vocabulary import Vocabulary, choose_vocabulary
 
 JARGON_TRUST = 0.2
 DOUBTFUL_TAGS = 100
+SPELLINGS = 20_000
 
 
 class Names:
@@ -132,6 +134,9 @@ def _lexicon(fit: Fit, sample: Sample, vocabulary: Vocabulary, data: TrainingSet
     centre = data.embeddings.mean(axis=0)
     word_level, sentence_level = text_levels(data)
     distrusted = (fit.trust < JARGON_TRUST) & vocabulary.is_tag
+    unpredicted = (
+        pair for pair in sorted(sample.spellings.items()) if pair[0] != pair[1] and pair[0] not in vocabulary.columns
+    )
     return Lexicon(
         labels=vocabulary.labels,
         columns=vocabulary.columns,
@@ -139,6 +144,7 @@ def _lexicon(fit: Fit, sample: Sample, vocabulary: Vocabulary, data: TrainingSet
         withheld=vocabulary.withheld,
         placeholders=sample.placeholders,
         tagged_images=int(vocabulary.described.sum()),
+        spellings=dict(islice(unpredicted, SPELLINGS)),
         tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),
         word_level=word_level,
         sentence_level=sentence_level,

@@ -37,6 +37,8 @@ class Engine:
         self.client = client
         self.address = address
         self.patient = patient
+        self.quick = self
+        """A twin that parses replies faster and may round integers beyond 64 bits, which our own documents lack."""
         self._elastic = hasattr(client, "perform_request")
         self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
 

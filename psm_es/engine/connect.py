@@ -3,7 +3,10 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
+
+import orjson
 
 from psm_es.engine.client import Engine
 from psm_es.errors import EngineError, PsmError
@@ -72,30 +75,40 @@ def _is_elasticsearch(access: Access) -> bool:
 
 def _elasticsearch(access: Access) -> Engine:
     from elasticsearch import Elasticsearch
+    from elasticsearch.serializer import JsonSerializer
 
-    client = Elasticsearch(
-        access.url,
-        api_key=access.api_key,
-        basic_auth=None if access.api_key else access.login,
-        request_timeout=TIMEOUT,
-        connections_per_node=CONNECTIONS,
-        retry_on_status=(502, 503, 504),
-        **({"ca_certs": access.ca_file} if access.ca_file and access.url.startswith("https") else {}),  # type: ignore[arg-type]
-    )
-    return Engine(client, access.url, patient=True)
+    class Quick(JsonSerializer):
+        def loads(self, data: bytes) -> Any:
+            return orjson.loads(data)
+
+    options: dict[str, Any] = {
+        "api_key": access.api_key,
+        "basic_auth": None if access.api_key else access.login,
+        "request_timeout": TIMEOUT,
+        "connections_per_node": CONNECTIONS,
+        "retry_on_status": (502, 503, 504),
+    }
+    options |= {"ca_certs": access.ca_file} if access.ca_file and access.url.startswith("https") else {}
+    quick = Elasticsearch(access.url, serializer=Quick(), **options)
+    return _twins(Elasticsearch(access.url, **options), quick, access)
 
 
 def _opensearch(access: Access) -> Engine:
-    from opensearchpy import OpenSearch
+    from opensearchpy import JSONSerializer, OpenSearch
+
+    class Quick(JSONSerializer):
+        def loads(self, s: str) -> Any:
+            return orjson.loads(s)
 
     # This client accepts `api_key` and ignores it.
-    headers = {"authorization": f"ApiKey {access.api_key}"} if access.api_key else None
-    client = OpenSearch(
-        access.url,
-        http_auth=None if headers else access.login,
-        headers=headers,
-        ca_certs=access.ca_file,
-        timeout=TIMEOUT,
-        pool_maxsize=CONNECTIONS,
+    options: dict[str, Any] = (
+        {"headers": {"authorization": f"ApiKey {access.api_key}"}} if access.api_key else {"http_auth": access.login}
     )
-    return Engine(client, access.url, patient=True)
+    options |= {"ca_certs": access.ca_file, "timeout": TIMEOUT, "pool_maxsize": CONNECTIONS}
+    return _twins(OpenSearch(access.url, **options), OpenSearch(access.url, serializer=Quick(), **options), access)
+
+
+def _twins(exact: object, quick: object, access: Access) -> Engine:
+    engine = Engine(exact, access.url, patient=True)
+    engine.quick = Engine(quick, access.url, patient=True)
+    return engine

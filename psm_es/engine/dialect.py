@@ -78,7 +78,9 @@ class Elasticsearch:
     def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
         neighbours = NEIGHBOURS if depth <= NEIGHBOURS else 10_000
         knn = {"field": "psm.vector", "query_vector": query.tobytes().hex(), "k": neighbours, "filter": among}
-        return {"knn": knn | {"num_candidates": neighbours, "similarity": least, "boost": 2 * weight}}
+        # Not a boost on `knn`: the engine leaves that out of the clause's upper bound, and then skips the best hits.
+        nearest = {"knn": knn | {"num_candidates": neighbours, "similarity": least}}
+        return {"function_score": {"query": nearest, "weight": 2 * weight}}
 
     def compared(self, codes: Codes) -> Codes:
         return codes if len(codes) == 1 else quantise(unit(codes).mean(axis=0, keepdims=True))

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from psm_es.model.numerics import Sparse, softmax
+from psm_es.model.numerics import Sparse
 from psm_es.vectors import Floats, Indices
 
 KERNEL_SHARPNESS = 15.0
@@ -60,9 +60,10 @@ class Blend:
     def _kernel(self, projected: Floats) -> Floats:
         if not len(self.exemplars):
             return np.zeros((len(projected), len(self.anchors)), np.float32)
-        similarities = projected @ self.exemplars.T
+        # (E, N), worked on in place: this is most of the cost of writing a document.
+        votes = self.exemplars @ (KERNEL_SHARPNESS * projected.T)
         # An exemplar does not vote on itself, or the tags that it lacks would count against it.
-        similarities[similarities > SAME_IMAGE] = -1
-        similarities *= KERNEL_SHARPNESS
-        log_lift: Floats = np.log((self._lifts @ softmax(similarities).T).T + 0.03)
+        votes[votes > KERNEL_SHARPNESS * SAME_IMAGE] = -KERNEL_SHARPNESS
+        np.exp(votes, out=votes)
+        log_lift: Floats = np.log(self._lifts @ votes / votes.sum(axis=0) + 0.03).T
         return log_lift

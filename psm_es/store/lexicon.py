@@ -24,6 +24,8 @@ class Lexicon:
     """The similarity of a typical image to its best everyday word, with and without `text_centre` taken off."""
     text_centre: Floats
     image_centre: Floats
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The owner's spelling of tags that are not predicted, where it is not their key."""
     tag_words: list[int] = field(default_factory=list)
     """Words that the owner gives as tags more often than in running text."""
 

@@ -31,7 +31,10 @@ class Completion:
         if not counted or time.monotonic() - counted[0] > FRESH_SECONDS or counted[1] != live.generation.number:
             words = f"{live.pointer.live_prefix}.words".removeprefix("psm.")
             found = word_counts(self.ranker.engine, live.pointer.index, ("tags", words))
-            tags = {tag: count for tag, count in found["tags"].items() if tag not in live.generation.lexicon.columns}
+            lexicon = live.generation.lexicon
+            tags = {
+                lexicon.spellings.get(tag, tag): n for tag, n in found["tags"].items() if tag not in lexicon.columns
+            }
             ordered = sorted((tags | found[words]).items(), key=lambda pair: (-pair[1], pair[0]))
             self._counted = counted = time.monotonic(), live.generation.number, ordered
         return counted[2]
