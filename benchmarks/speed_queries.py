@@ -13,7 +13,7 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
-from psm_es.documents import GIVEN, assess, psm_of
+from psm_es.documents import GIVEN_SOURCE, assess, psm_of
 from psm_es.encoders import prompt
 from psm_es.vectors import unit, unpack
 
@@ -99,7 +99,7 @@ def against_match(ranker, queries):
 def recall(ranker, queries):
     """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
     live, parts = ranker.live(), []
-    for hits in ranker.engine.scan(live.pointer.index, {"_source": [f"psm.{name}" for name in GIVEN]}):
+    for hits in ranker.engine.scan(live.pointer.index, {"_source": GIVEN_SOURCE}):
         documents = [psm_of(hit) for hit in hits]
         assessment = assess(documents, live.generation)
         vectors = unit(np.concatenate([unpack(psm["embedding"], 768) for psm in documents]))

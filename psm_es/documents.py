@@ -14,6 +14,10 @@ from psm_es.vectors import Codes, Floats, Mask, unit, unpack
 
 SLOTS = ("a", "b")
 KEPT_CONCEPTS = 6
+AT_ONCE = 250
+"""Documents to assess in one call. Its arrays have a column for every word."""
+NO_PICTURE = "id:"
+"""How `fold` starts where there is no picture, or only a placeholder."""
 MENTIONED = 0.3
 """The evidence of a word that is only part of a tag, or that the tagger passed over."""
 PASSED_OVER = 0.1
@@ -28,12 +32,14 @@ GIVEN = (
     "embedding",
     "record",
     "corrections",
+    "refused",
     "terms",
     "tags",
     "text",
     "people",
 )
 """The keys that do not depend on a model."""
+GIVEN_SOURCE = [f"psm.{name}" for name in GIVEN]
 
 
 def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Json:
@@ -47,6 +53,7 @@ def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Jso
         "generation": {"type": "integer"},
         "draw": {"type": "float"},
         "corrected": {"type": "boolean"},
+        "refused": lookup,
         "hash": lookup,
         "urls": lookup,
         "fold": counted,

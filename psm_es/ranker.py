@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from psm_es import descriptions
-from psm_es.documents import GIVEN, codes_of, psm_of
+from psm_es.documents import GIVEN_SOURCE, codes_of, psm_of
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
@@ -127,7 +127,7 @@ class Ranker:
                 "from": offset,
                 "size": min(size + 1, MAX_DEPTH - offset),
                 "sort": sort_order(pointer.fields, sort),
-                "_source": [f"psm.{name}" for name in GIVEN] if explain else [*descriptions.SUMMARY_SOURCE, "psm.fold"],
+                "_source": GIVEN_SOURCE if explain else [*descriptions.SUMMARY_SOURCE, "psm.fold"],
                 "track_total_hits": facets,
                 **({"aggs": facet_aggregations(pointer)} if facets else {}),
             }

@@ -17,6 +17,8 @@ from psm_es.engine import local, program
 
 PASSWORD = "test-password-1"
 HEAP = "768m"
+# Short-lived nodes spend most of their time in the optimising compiler.
+QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 def require(present, what):
@@ -42,7 +44,11 @@ class Node:
         self.process = None
 
     def start(self):
-        self.process = program.launch(self.folder, self.settings, HEAP) if self.kind == "opensearch" else self._launch()
+        self.process = (
+            program.launch(self.folder, self.settings, HEAP, [QUICK_START])
+            if self.kind == "opensearch"
+            else self._launch()
+        )
         return self
 
     def wait(self, condition="wait_for_status=yellow"):
@@ -72,7 +78,7 @@ class Node:
             "env": {
                 "PATH": os.environ["PATH"],
                 "ES_JAVA_HOME": str(program.java().parents[1]),
-                "ES_JAVA_OPTS": f"-Xms{HEAP} -Xmx{HEAP}",
+                "ES_JAVA_OPTS": f"-Xms{HEAP} -Xmx{HEAP} {QUICK_START}",
             }
         }
         options |= {"cwd": self.folder, **program.unprivileged()}

@@ -207,6 +207,9 @@ UNSAFE = [
         }
     },
     {"post_filter": LOOKUP},
+    {"query": {"bool": {"mustNot": {"wrapper": {"query": "e30="}}}}},
+    {"sort": [{"a": {"nested_filter": {"wrapper": {"query": "e30="}}}}]},
+    {"aggs": {"a": {"composite": {"sources": [{"query": {"terms": {"script": "1"}}}]}}}},
     {"rescore": {"query": {"rescore_query": LOOKUP}}},
     {"rescore": {"script": SCRIPT}},
     {"highlight": {"fields": {"a": {"highlight_query": LOOKUP}}}},
@@ -227,7 +230,7 @@ def test_search_refuses_what_could_read_elsewhere_or_run_a_script(shared, web):
     for body in UNSAFE:
         response = web.post(path, json=body)
         assert (response.status_code, response.json["error"]["type"]) == (403, "security_exception"), body
-    assert [web.post(f"{path}?{query}").status_code for query in ("scroll=1m", "source={}", "size=1")] == [
+    assert [web.post(f"{path}?{query}").status_code for query in ("scroll=1m", "source={}", "size=1&timeout=5s")] == [
         403,
         403,
         200,

@@ -16,6 +16,7 @@ from faults import faulty, serving
 from pictures import ids, kinds, png
 from psm_es.documents import psm_of
 from psm_indexer import fetch
+from psm_indexer.teaching import teach
 
 
 def owners(site, index=None):
@@ -173,7 +174,7 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
     ]
     rows += [{"id": "both", "media": [{"file": "red-dots-9.png"}, {"file": ["green-stripes-9.png", "soon.png"]}]}]
     rows += [{"id": "escape", "media": {"file": ["../secret.png", "link.png"]}}]
-    site.rows = rows
+    site.rows = rows + [{"id": f"size{n}", "media": {"file": "red-stripes-9.png"}} for n in range(6)]
     site.create_index(mappings={"properties": {"meta": {"properties": {"words": {"type": "keyword"}}}}})
     summary = site.attach("--image-field", "media.file", "--text-fields", "meta.words")
 
@@ -183,6 +184,7 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
     assert set(site.ranker().live().generation.lexicon.labels) == {"red", "green", "blue", "dots", "stripes"}
     assert len(site.search("unready")["hits"]) == 4
     assert not any(id.startswith("soon") for id in ids(site.search("blue")))
+    assert set(documents["size0"]["words"]) == {"red", "stripes"}
     assert "embedding" not in documents["escape"]
     assert [entry["reason"][:12] for entry in summary["skipped"]] == ["lies outside"] * 2
 
@@ -209,9 +211,12 @@ def test_a_nightly_rebuild_is_filled_before_its_alias_moves(site, home):
     assert len(site.search("blue dots")["hits"]) == 9
     site.run("train")
     site.run("reindex")
-    moves = [{"remove_index": {"index": old}}, {"add": {"index": new, "alias": site.name}}]
+    teach(site.collection, "favourite", {"red-dots-1": "yes"})
+    moves = [{"remove": {"index": old, "alias": site.name}}, {"add": {"index": new, "alias": site.name}}]
     site.engine.request("POST", "/_aliases", {"actions": moves})
     assert len(site.search("blue dots")["hits"]) == 10
+    assert ids(site.search("tag:favourite")) == ["red-dots-1"]
+    assert [site.run("detach", index)["documents"] for index in (site.name, old)] == [60, 59]
 
 
 def test_the_model_outlives_a_deleted_index(site):
@@ -270,5 +275,9 @@ def test_a_download_is_bounded_in_size_and_time(monkeypatch):
         for path in ("/large", "/endless", "/slow"):
             with pytest.raises(fetch.BadImage, match="over"):
                 fetch.fetch(url + path, ["127.0.0.1"])
+        monkeypatch.setattr(fetch, "TIMEOUTS", 1)
+        with pytest.raises(fetch.BadImage, match="keeps timing out"):
+            fetch.fetch(f"{url}/fine", ["127.0.0.1"])
+        monkeypatch.setattr(fetch, "REST_SECONDS", 0)
         with pytest.raises(fetch.BadImage, match="not an allowed host"):
             fetch.fetch(f"{url}/fine", ["127.0.0.1:1"])

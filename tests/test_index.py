@@ -115,6 +115,26 @@ def test_a_missing_or_empty_source_deletes_nothing(site):
     assert len(site.search()["hits"]) == 60
 
 
+def test_a_part_of_the_source_that_is_out_of_reach_is_kept(site, tmp_path, monkeypatch):
+    share, folder = tmp_path / "share", f"{site.name}-folder"
+    site.rows += [
+        row | {"id": f"far{row['id']}", "path": f"link/{row['path']}"} for row in write_pictures(share, each=4)
+    ]
+    (site.folder / "link").symlink_to(share)
+    for _ in range(2):
+        assert (
+            site.index()["count"]
+            == site.run("index", site.folder, "--encoder", "classic", "--name", folder)["count"]
+            == 84
+        )
+        shutil.rmtree(share, ignore_errors=True)
+
+    monkeypatch.setattr(indexing, "MANY", 10)
+    del site.rows[20:]
+    assert "--shrunk" in site.refused("index", write_manifest(site.folder, site.rows))
+    assert site.index("--shrunk")["count"] == 20
+
+
 def test_a_name_remembers_its_source(site, tmp_path):
     site.index()
     site.folder = site.folder.rename(tmp_path / "else where")

@@ -173,3 +173,13 @@ def test_metrics_on_a_worked_example():
 def test_stored_embeddings_keep_their_direction():
     embeddings = world(images=50)[0]
     assert (unit(unpack(b64encode(quantise(embeddings)).decode(), DIMENSIONS)) * embeddings).sum(axis=1).min() > 0.9998
+
+
+def test_rejections_on_images_without_words_lower_a_words_probability():
+    embeddings, truth, _ = world()
+    data = training(embeddings, first(truth, 200))
+    before = fit_default(data).model.predict(embeddings).probabilities[:, 0]
+    rejected = np.zeros(truth.shape, np.float32)
+    rejected[200 + np.argsort(-before[200:1000])[:30], 0] = 1
+    after = fit_default(replace(data, rejected=csr_array(rejected))).model.predict(embeddings).probabilities[:, 0]
+    assert after[1000:].sum() < 0.7 * before[1000:].sum()

@@ -113,7 +113,7 @@ def test_a_run_cut_off_at_any_write_leaves_a_whole_model_and_the_next_finishes(e
         generation, found = scores(either.ranker())
         assert found == expected[generation]
         assert either.engine.count(either.name) == 60
-        if generation == before:
+        if generation == before or either.collection.pointer().settling:
             either.run("rollback")
         assert scores(either.ranker()) == (3 - before, expected[3 - before])
         if not dead:
@@ -252,8 +252,8 @@ def test_old_generations_are_pruned_and_strangers_are_not(site, monkeypatch):
     }
 
 
-def test_a_damaged_model_is_named_and_can_be_replaced(site):
-    site.index()
+def test_a_damaged_model_is_named_and_can_be_replaced(either):
+    site = either
     chunk = site.collection.read("model-1-words-0")
     site.collection.save("model-1-words-0", chunk | {"data": "AAAA" + chunk["data"][4:]})
     assert "is damaged" in site.refused("search", "red")

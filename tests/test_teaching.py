@@ -92,3 +92,11 @@ def test_sidecars_teach_no_predictions_and_overwrite_nothing_of_others(site):
     assert site.run("show", "red-stripes-0.png", "--name", folder)["tags"] == ["red", "stripes", "<b> & co"]
     (site.folder / f"{site.name}.csv").write_text(json.dumps("mine"))
     assert "not as psm-es wrote it" in site.refused("export", "--output", site.folder)
+
+
+def test_a_rejected_phrase_no_longer_matches_by_its_caption(site):
+    site.rows[0] |= {"tags": ["candy cane"], "title": "A candy cane"}
+    site.index()
+    teach(site.collection, "candy cane", {"red-stripes-0": "no"})
+    assert "red-stripes-0" not in ids(site.search("candy cane"))
+    assert "red-stripes-0" in ids(site.search("candy"))

@@ -62,6 +62,7 @@ def test_a_language_without_a_tagger_or_a_lemmatiser_still_gives_words():
 
 def test_restricted_words():
     never = ["2019", "W60005L2", "June 2020", "Muslim", "asian women", "black man", "Pregnant", "12"]
+    never += ["Caucasian male", "muslim bride", "East Asian", "Middle Eastern", "breast cancer", "diabetes", "May"]
     fine = ["f-16", "4x4", "african elephant", "buddhist temple", "black", "black dog", "people", "mayflower"]
     assert [word for word in never + fine if is_restricted(key(word, "en"))] == never
 
@@ -91,7 +92,12 @@ def test_any_part_survives_being_written_and_parsed():
     ("query", "firm", "text"),
     [
         ("tigers water", ["tiger", "water"], ""),
-        ("polar bears running", ["polar bear", "running"], ""),
+        ("polar bears run", ["polar bear", "run"], ""),
+        ("polar bears running", [], "polar bears running"),
+        ("a man in a black jacket", [], "a man in a black jacket"),
+        ("a muslim", ["muslim"], ""),
+        ("water without a tiger", ["water"], ""),
+        ("東京スカイツリー", ["東 京 ス カ イ ツ リ ー"], ""),
         ("tiger 2019", ["tiger", "2019"], ""),
         ("a tiger in water", [], "a tiger in water"),
         ("tiger sunset", [], "tiger sunset"),
@@ -103,7 +109,7 @@ def test_any_part_survives_being_written_and_parsed():
     ],
 )
 def test_which_words_go_to_the_model_and_which_to_the_text_tower(query, firm, text):
-    labels = ["tiger", "water", "polar bear", "run", "rock"]
+    labels = ["tiger", "water", "polar bear", "run", "rock", key("東京スカイツリー", "en")]
     lexicon = Lexicon(
         labels, {word: n for n, word in enumerate(labels)}, [4], ["marie curie"], [], 0, 0, 0, np.zeros(1), np.zeros(1)
     )

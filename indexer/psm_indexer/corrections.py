@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from psm_es.engine import bulk
@@ -29,14 +29,17 @@ class Correction:
 
 
 class Corrections:
-    """All of a collection's corrections, as they were when this was made."""
+    """A collection's corrections as they were when this was made: all, or those of the documents in `only`."""
 
-    def __init__(self, collection: Collection) -> None:
+    def __init__(self, collection: Collection, only: Sequence[Json] = ()) -> None:
         self.collection = collection
+        self.only = only
+        ids, hashes = [psm["id"] for psm in only], [hash for psm in only for hash in psm.get("hash", ())]
+        body = {"query": {"bool": {"should": [{"terms": {"id": ids}}, {"terms": {"hash": hashes}}]}}} if only else {}
         self.all: list[Correction] = []
         engine, index = collection.engine, collection.corrections_index
         if engine.find("POST", path_of(index, "_search"), {"size": 0}):
-            for hit in (hit for hits in engine.scan(index, {}) for hit in hits):
+            for hit in (hit for hits in engine.scan(index, body) for hit in hits):
                 check_format(hit["_source"], "A correction")
                 self.all.append(Correction(**hit["_source"]))
         self._by_id: defaultdict[str, list[Correction]] = defaultdict(list)
@@ -74,3 +77,9 @@ def store(collection: Collection, corrections: Iterable[Correction]) -> None:
     targets = (({"_index": index, "_id": hashlib.sha256(repr(c).encode()).hexdigest()[:32]}, c) for c in corrections)
     bulk.write(engine, (bulk.Action("index", target, asdict(correction)) for target, correction in targets))
     engine.refresh(index)
+
+
+def concerning(corrections: Sequence[Correction]) -> Json:
+    """A query for the documents that these may apply to."""
+    ids, hashes = [each.id for each in corrections], [each.hash for each in corrections]
+    return {"bool": {"should": [{"ids": {"values": ids}}, {"terms": {"psm.hash": hashes}}]}}

@@ -64,13 +64,13 @@ def with_words(psm: Json, corrections: Json, language: str) -> Json:
         word: terms[word] for word in sorted(terms, key=lambda word: -terms[word])[:MAX_TERMS] if word not in refused
     }
     keys = list(dict.fromkeys(key(tag, language) for tag in tags))
-    gone = {" ".join(stems(word, language)) for word in refused}
     said = (stem for text in [*tags, *(text for text, _ in texts)] for stem in stems(text[:MAX_TEXT], language))
     words = {
         "tags": keys,
-        "text": [stem for stem in dict.fromkeys(said) if stem not in gone],
+        "text": [stem for stem in dict.fromkeys(said) if stem not in refused],
         "terms": terms | dict.fromkeys(keys, 1.0),
         "people": [key(name, language) for name in record.get("people", ())],
         "corrections": corrections,
+        "refused": sorted(refused),
     }
     return {name: value for name, value in (psm | words).items() if name not in words or value}

@@ -117,13 +117,16 @@ def _encode(files: Mapping[str, bytes], space: Space, cache: Cache) -> dict[str,
 
 def _indexed_urls(urls: list[str], pointer: Pointer, engine: Engine) -> dict[str, Features]:
     """What the live index already knows of these URLs, for a machine whose cache is empty."""
-    if not urls:
-        return {}
-    source = ["psm.hash", "psm.embedding", "psm.record"]
-    body = {"query": {"terms": {"psm.urls": [url_key(url) for url in urls]}}, "size": 1000, "_source": source}
-    found = {}
-    for psm in map(psm_of, engine.search(pointer.index, body, ignore_unavailable="true")["hits"]["hits"]):
-        record, codes = psm["record"], unpack(psm["embedding"], pointer.space.dimensions)
-        for url, hash, group, row in zip(record["locations"], psm["hash"], record["groups"], codes, strict=True):
-            found[url] = Features(hash, row.tobytes(), record["width"], record["height"], group)
+    found: dict[str, Features] = {}
+    # In rounds, because the documents of one placeholder could fill any single reply.
+    while missing := [url_key(url) for url in urls if url not in found]:
+        query = {"terms": {"psm.urls": missing}}
+        body = {"query": query, "size": len(missing), "_source": ["psm.hash", "psm.embedding", "psm.record"]}
+        known = len(found)
+        for psm in map(psm_of, engine.search(pointer.index, body, ignore_unavailable="true")["hits"]["hits"]):
+            record, codes = psm["record"], unpack(psm["embedding"], pointer.space.dimensions)
+            for url, hash, group, row in zip(record["locations"], psm["hash"], record["groups"], codes, strict=True):
+                found[url] = Features(hash, row.tobytes(), record["width"], record["height"], group)
+        if len(found) == known:
+            break
     return {url: found[url] for url in urls if url in found}

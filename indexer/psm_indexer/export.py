@@ -14,7 +14,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import escape
 
 from psm_es import paths
-from psm_es.documents import GIVEN, assess, mapping, psm_of
+from psm_es.documents import GIVEN_SOURCE, assess, mapping, psm_of
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model.semantic import CONFIDENT
@@ -85,9 +85,7 @@ def export(collection: Collection, kind: str, output: Path, progress: Progress =
 
     def batches() -> Iterator[list[Json]]:
         done = 0
-        for hits in collection.engine.scan(
-            pointer.index, {"query": OURS, "_source": [f"psm.{part}" for part in GIVEN]}, 250
-        ):
+        for hits in collection.engine.scan(pointer.index, {"query": OURS, "_source": GIVEN_SOURCE}, 250):
             yield [psm_of(hit) for hit in hits]
             progress("Exporting", done := done + len(hits), total)
 

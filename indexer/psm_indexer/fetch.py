@@ -16,7 +16,11 @@ from psm_es.errors import BadImage
 MAX_BYTES = 64 << 20
 SECONDS = 30.0
 REDIRECTS = 5
+TIMEOUTS = 8
+REST_SECONDS = 300
+"""After this many timeouts in a row a host is left alone for a while, so that it cannot stall a whole run."""
 
+_timeouts: dict[str, tuple[int, float]] = {}
 _pool = urllib3.PoolManager(maxsize=8, retries=False, headers={"user-agent": "psm-es"})
 
 
@@ -43,6 +47,11 @@ def check_host(url: str, hosts: Collection[str]) -> Url:
 
 
 def fetch(url: str, hosts: Collection[str]) -> bytes:
+    host = _parse(url).netloc or ""
+    misses, last = _timeouts.get(host, (0, 0.0))
+    if misses >= TIMEOUTS and time.monotonic() - last < REST_SECONDS:
+        raise BadImage(f"not tried, because {host} keeps timing out")
+
     # In a thread, because a socket's timeout starts again with every byte that a slow server sends.
     result: Future[bytes] = Future()
 
@@ -56,9 +65,12 @@ def fetch(url: str, hosts: Collection[str]) -> bytes:
 
     threading.Thread(target=work, daemon=True).start()
     try:
-        return result.result(SECONDS)
+        data = result.result(SECONDS)
     except TimeoutError:
+        _timeouts[host] = _timeouts.get(host, (0, 0.0))[0] + 1, time.monotonic()
         raise BadImage(f"took over {SECONDS:g} seconds to fetch") from None
+    _timeouts.pop(host, None)
+    return data
 
 
 def _parse(url: str) -> Url:
@@ -72,7 +84,7 @@ def _follow(url: str, hosts: Collection[str], deadline: float) -> bytes:
     for _ in range(REDIRECTS + 1):
         # The parser that checked the address is the one that connects to it.
         address = check_host(url, hosts).url
-        with _pool.request("GET", address, redirect=False, preload_content=False, timeout=SECONDS) as reply:
+        with _pool.request("GET", address, redirect=False, preload_content=False, timeout=2 * SECONDS) as reply:
             if target := reply.get_redirect_location():
                 url = urljoin(url, target)
                 continue

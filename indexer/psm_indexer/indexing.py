@@ -1,5 +1,6 @@
 """`index`: brings a collection of ours into line with its folder or manifest."""
 
+import os
 import secrets
 import shlex
 import time
@@ -30,6 +31,7 @@ from psm_indexer.run import Notes, Run, check_same_encoding
 from psm_indexer.settings import update_settings
 from psm_indexer.sources import Source, read_source
 
+MANY = 100
 WRITE_SIZE = 1000
 WRITE_SECONDS = 1.0
 
@@ -46,6 +48,7 @@ class IndexOptions:
     hosts: Sequence[str] = ()
     limit: int | None = None
     moved: bool = False
+    shrunk: bool = False
     index_settings: Json = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -72,7 +75,7 @@ def index_source(
             update_settings(lease, options.settings)
             indices.ensure_own_index(lease, lease.pointer.index)
             run = Run(lease, notes, progress)
-            _synchronise(run, listing, options.limit, home)
+            _synchronise(run, listing, options, home)
             summary = run.finish(lease.pointer.index, partial=(options.limit or listing.count) < listing.count)
             return summary | {"seconds": round(time.monotonic() - started, 1)}
 
@@ -109,8 +112,12 @@ def _list(source: Json, listing: Listing, progress: Progress) -> Notes:
     for item in read_source(Source(path, decoded(source["sheet"]) or None, source["folder_tags"], source["columns"])):
         if isinstance(item, Note):
             notes.add(item)
+            if item.kind == "link":
+                listing.keep_under(os.path.relpath(item.path, path).replace(os.sep, "/") + "/")
         elif not listing.add(item):
             notes.add(Note(SKIPPED, item.location, "the file does not exist"))
+            if _looks_unmounted(Path(item.location).parent):
+                listing.keep(item.id)
         elif listing.count % 1000 == 0:
             progress("Listing", listing.count, 0)
     if not listing.images:
@@ -119,7 +126,15 @@ def _list(source: Json, listing: Listing, progress: Progress) -> Notes:
     return notes
 
 
-def _synchronise(run: Run, listing: Listing, limit: int | None, home: Path) -> None:
+def _looks_unmounted(folder: Path) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return next(entries, None) is None
+    except (OSError, ValueError):
+        return True
+
+
+def _synchronise(run: Run, listing: Listing, options: IndexOptions, home: Path) -> None:
     lease, engine = run.lease, run.lease.engine
     engine.refresh(lease.pointer.index)
     for hits in engine.scan(
@@ -129,8 +144,14 @@ def _synchronise(run: Run, listing: Listing, limit: int | None, home: Path) -> N
             (hit["fields"]["psm.id"][0], hit["fields"]["psm.stamp"][0]) for hit in hits if "fields" in hit
         )
 
-    total, changed = listing.changed(limit)
-    run.totals["unchanged"] = min(limit or listing.count, listing.count) - total
+    if listing.indexed - listing.count > max(listing.count, MANY) and not options.shrunk:
+        raise PsmError(
+            f"The source has {listing.count:,} images, and the collection {listing.indexed:,}. Is a share not mounted? "
+            "If the others are really gone, add --shrunk."
+        )
+
+    total, changed = listing.changed(options.limit)
+    run.totals["unchanged"] = min(options.limit or listing.count, listing.count) - total
     done, written_at, fields = 0, time.monotonic(), dict(lease.pointer.fields)
     waiting: list[Json] = []
     with open_cache(home) as cache:
@@ -142,7 +163,7 @@ def _synchronise(run: Run, listing: Listing, limit: int | None, home: Path) -> N
                 _write(run, waiting, fields)
                 run.advance(done, total)
                 waiting, written_at = [], time.monotonic()
-    for ids in listing.gone():
+    for ids in filter(None, listing.gone()):
         index = run.writer.pointer.index
         bulk.write(engine, (bulk.Action("delete", {"_index": index, "_id": id}) for id in ids))
         run.totals["removed"] += len(ids)

@@ -26,6 +26,12 @@ def owner_of(engine: Engine, name: str) -> str | None:
     return marks.pop() if len(marks) == 1 else ""
 
 
+def served_indices(engine: Engine, pointer: Pointer) -> list[str]:
+    """The live index, and a rebuilt one that the owner's alias is about to move to."""
+    is_coming = pointer.upcoming and owner_of(engine, pointer.upcoming) is not None
+    return [pointer.index, pointer.upcoming] if is_coming else [pointer.index]
+
+
 def ensure_index(engine: Engine, name: str, mark: str, mappings: Json, settings: Json = SPREAD) -> None:
     if owner_of(engine, name) is None:
         try:
@@ -59,7 +65,7 @@ def check_alias_is_free(collection: Collection, pointer: Pointer) -> None:
 
 
 def new_index_name(collection: Collection) -> str:
-    return f"psm-es.{collection.name}.images-{secrets.token_hex(4)}"
+    return f"{collection.prefix}.images-{secrets.token_hex(4)}"
 
 
 def ensure_own_index(lease: Lease, name: str) -> None:

@@ -21,9 +21,12 @@ class Listing:
         self._database.executescript(
             "create table listed (id text primary key, stamp text, draw real, record text);"
             "create table indexed (id text primary key, stamp text);"
+            "create table kept (id text primary key);"
         )
         self.count = 0
         self.images = 0
+        self.indexed = 0
+        self._kept_prefixes: list[str] = []
 
     def add(self, record: Record) -> bool:
         """False, and not listed, if its file does not exist."""
@@ -39,7 +42,14 @@ class Listing:
         return True
 
     def add_indexed(self, stamps: Iterable[tuple[str, str]]) -> None:
-        self._database.executemany("replace into indexed values (?, ?)", stamps)
+        self.indexed += self._database.executemany("replace into indexed values (?, ?)", stamps).rowcount
+
+    def keep(self, id: str) -> None:
+        """For a document whose file is out of reach, which is not the same as deleted."""
+        self._database.execute("replace into kept values (?)", (id,))
+
+    def keep_under(self, prefix: str) -> None:
+        self._kept_prefixes.append(prefix)
 
     def changed(self, limit: int | None) -> tuple[int, Iterator[tuple[Record, str]]]:
         """New and changed records with their stamps, in a fixed random order: any first part is a fair sample."""
@@ -55,9 +65,11 @@ class Listing:
         return count, ((Record(**json.loads(record)), stamp) for record, stamp in rows)
 
     def gone(self) -> Iterator[list[str]]:
-        rows = self._database.execute("select id from indexed where id not in (select id from listed)")
+        rows = self._database.execute(
+            "select id from indexed where id not in (select id from listed) and id not in kept"
+        )
         while batch := rows.fetchmany(1000):
-            yield [id for (id,) in batch]
+            yield [id for (id,) in batch if not id.startswith(tuple(self._kept_prefixes))]
 
     def close(self) -> None:
         self._database.close()

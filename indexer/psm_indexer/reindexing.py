@@ -16,7 +16,7 @@ from psm_es.store.pointer import FRESH_SECONDS
 from psm_indexer import indices
 from psm_indexer.lease import Lease
 from psm_indexer.progress import Progress
-from psm_indexer.writer import Writer, other_slot
+from psm_indexer.writer import Writer, other_slot, reading_of
 
 CLOCK_SLACK = 3600
 """Corrections are stamped by other machines' clocks."""
@@ -26,12 +26,12 @@ STAGE = "Writing documents"
 OURS: Json = {"exists": {"field": "psm.id"}}
 
 
-def reindex(lease: Lease, progress: Progress, generation: int | None = None) -> Json:
-    """To the newest model by default."""
-    target = generation or lease.pointer.trained
+def reindex(lease: Lease, progress: Progress, back: bool = False) -> Json:
+    """To the newest model, or `back` to the one before."""
+    target = lease.pointer.previous if back else lease.pointer.trained
     if not target:
         raise PsmError(f"{lease.collection.name} has no model yet. Run `psm-es train` first.")
-    indices.tidy(lease)
+    settle(lease)
     started = (lease.pointer.building or {}).get("started", time.time())
     rewrite = _rewrite_attached if lease.pointer.attached else _copy_own
     changes = rewrite(lease, target, started, progress)
@@ -39,18 +39,30 @@ def reindex(lease: Lease, progress: Progress, generation: int | None = None) -> 
     before = lease.pointer
     previous = before.previous if target == before.generation else before.generation
     switch = {"generation": target, "previous": previous, "building": None, "switched_at": time.time()}
-    pointer = lease.commit(**switch, **changes, **census(lease, changes.get("index", before.index)))
-    indices.tidy(lease)
-    Writer(lease.collection, pointer).replay(pointer.index, started - CLOCK_SLACK)
-    indices.prune_models(lease)
-    return {"generation": target, "previous": previous, "count": pointer.documents}
+    settling = {"back": back, "started": started}
+    lease.commit(**switch, **changes, **census(lease, changes.get("index", before.index)), settling=settling)
+    return settle(lease)
 
 
 def rollback(lease: Lease, progress: Progress) -> Json:
     """A re-index to the model before, so that images and corrections added since are kept."""
+    # One that was cut off after its switch is only finished. Doing it again would restore the unwanted model.
+    if (lease.pointer.settling or {}).get("back"):
+        return settle(lease)
     if not lease.pointer.previous:
         raise PsmError(f"{lease.collection.name} has no earlier model to go back to.")
-    return reindex(lease, progress, lease.pointer.previous)
+    return reindex(lease, progress, back=True)
+
+
+def settle(lease: Lease) -> Json:
+    """What follows a switch: the alias, corrections made meanwhile, and pruning. Any later run finishes it."""
+    indices.tidy(lease)
+    pointer = lease.pointer
+    if pointer.settling:
+        Writer(lease.collection, pointer).replay(pointer.index, pointer.settling["started"] - CLOCK_SLACK)
+        indices.prune_models(lease)
+        lease.commit(settling=None)
+    return {"generation": pointer.generation, "previous": pointer.previous, "count": pointer.documents}
 
 
 def census(lease: Lease, index: str) -> dict[str, int]:
@@ -115,8 +127,7 @@ def _rewrite_attached(lease: Lease, target: int, started: float, progress: Progr
     done = [{"term": {"psm.generation": target}}, {"term": {f"psm.{slot}.generation": target}}]
     stale = {"bool": {"filter": OURS, "must_not": {"bool": {"filter": done}}}}
 
-    upcoming = [pointer.upcoming] if pointer.upcoming and indices.owner_of(engine, pointer.upcoming) is not None else []
-    for index in [pointer.index, *upcoming]:
+    for index in indices.served_indices(engine, pointer):
         # The owner may write back a document that it read before we rewrote it.
         for attempt in range(PASSES + 1):
             engine.refresh(index)
@@ -126,7 +137,7 @@ def _rewrite_attached(lease: Lease, target: int, started: float, progress: Progr
                 raise PsmError(
                     f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
                 )
-            batches = engine.scan(index, writer.reading | {"query": stale})
+            batches = engine.scan(index, reading_of(pointer) | {"query": stale})
             _pipeline(lease, batches, writer.rewrite, left, progress)
         writer.replay(index, started - CLOCK_SLACK)
     return {"slot": slot}

@@ -8,14 +8,13 @@ from dataclasses import asdict, dataclass, field
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.pointer import Pointer
-from psm_indexer import indices
 from psm_indexer.cache import Cache
 from psm_indexer.encoding import Seen, see
 from psm_indexer.lease import Lease
 from psm_indexer.locations import shown
 from psm_indexer.progress import Progress
 from psm_indexer.record import SKIPPED, Note
-from psm_indexer.reindexing import CLOCK_SLACK, abandon_copy, census, reindex
+from psm_indexer.reindexing import CLOCK_SLACK, abandon_copy, census, reindex, settle
 from psm_indexer.sample import word_counts
 from psm_indexer.writer import Writer
 
@@ -89,19 +88,18 @@ class Run:
         lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
         if lease.pointer.indexing or lease.pointer.needs_refit or not lease.pointer.generation:
             self.writer.replay(index, self._started - CLOCK_SLACK)
-            if index == lease.pointer.index:
-                counted = census(lease, index)
-                if counted["documents"] == counted["imageless"] and not lease.pointer.generation:
-                    lease.commit(indexing=False)
-                    first = next(
-                        (f": {note.path}: {note.reason}" for note in self.notes.listed if note.kind == SKIPPED), ""
-                    )
-                    raise PsmError(f"No image could be read{first}.")
-                lease.commit(**counted)
-                if refitted := self._is_due():
-                    self._refit(provisional=partial)
+            counted = census(lease, lease.pointer.index)
+            if counted["documents"] == counted["imageless"] and not lease.pointer.generation:
+                lease.commit(indexing=False)
+                first = next(
+                    (f": {note.path}: {note.reason}" for note in self.notes.listed if note.kind == SKIPPED), ""
+                )
+                raise PsmError(f"No image could be read{first}.")
+            lease.commit(**counted)
+            if refitted := self._is_due():
+                self._refit(provisional=partial)
             lease.commit(indexing=False)
-        indices.tidy(lease)
+        settle(lease)
         return {
             "name": lease.collection.name,
             "count": lease.pointer.documents,

@@ -110,11 +110,10 @@ def _placeholders(documents: list[Json]) -> set[str]:
             words[group].append(psm.get("terms", {}))
     found = set()
     for group, lists in words.items():
-        if len(lists) >= 5:
-            uses = Counter(word for terms in lists for word in terms)
-            agreement = sum(count * count for count in uses.values()) / max(uses.total() * len(lists), 1)
-            if agreement < (0.5 if len(lists) < 20 else 0.9):
-                found.add(group)
+        uses, worded = Counter(word for terms in lists for word in terms), sum(map(bool, lists))
+        agreement = sum(count * count for count in uses.values()) / max(uses.total() * worded, 1)
+        if (worded >= 5 and agreement < 0.5) or (len(lists) >= 50 and agreement < 0.75):
+            found.add(group)
     return found
 
 

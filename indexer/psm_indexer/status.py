@@ -73,11 +73,11 @@ def findings(collection: Collection) -> Iterator[Json]:
                 notes.append(("no words", "it is found by predicted words only"))
             if original := seen.execute("select id, hash from first where fold = ?", (psm["fold"],)).fetchone():
                 exact = original[1] == str(psm.get("hash"))
-                notes.append(("duplicate" if exact else "near duplicate", f"the same picture as {original[0]}"))
+                notes.append(("duplicate" if exact else "near duplicate", f"the same picture as {shown(original[0])}"))
             else:
                 seen.execute("insert into first values (?, ?, ?)", (psm["fold"], id, str(psm.get("hash"))))
-            yield from ({"kind": kind, "path": id, "reason": reason} for kind, reason in notes)
+            yield from ({"kind": kind, "path": shown(id), "reason": reason} for kind, reason in notes)
 
     for doubt in collection.generation(pointer).training["doubtful"] if pointer.generation else ():
         reason = f"{doubt['tag']!r} has a probability of {doubt['probability']:g} for this picture"
-        yield {"kind": "doubtful tag", "path": doubt["id"], "reason": reason}
+        yield {"kind": "doubtful tag", "path": shown(doubt["id"]), "reason": reason}

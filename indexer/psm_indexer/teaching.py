@@ -3,13 +3,15 @@
 import time
 from collections.abc import Mapping
 
-from psm_es.documents import codes_of, psm_of
+from psm_es.documents import GIVEN_SOURCE, codes_of, psm_of
 from psm_es.errors import NotFound, PsmError
 from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer
 from psm_es.text.words import MAX_WORD, key, tokens
 from psm_indexer.cleaning import tidy
-from psm_indexer.corrections import VERDICTS, Correction, store
-from psm_indexer.writer import Writer
+from psm_indexer.corrections import VERDICTS, Correction, Corrections, concerning, store
+from psm_indexer.indices import served_indices
+from psm_indexer.writer import Writer, reading_of
 
 MAX_IMAGES = 1000
 
@@ -26,26 +28,31 @@ def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dic
 
     pointer = collection.pointer()
     lexicon, word_key = collection.generation(pointer).lexicon, key(word, pointer.language)
-    writer = Writer(collection, pointer)
-    hits = collection.engine.by_ids(pointer.index, [id for id in verdicts if id], writer.reading)
+    hits = collection.engine.by_ids(pointer.index, [id for id in verdicts if id], {"_source": GIVEN_SOURCE})
     documents = {hit["_id"]: psm for hit in hits if (psm := psm_of(hit))}
     if missing := [id for id in verdicts if id not in documents]:
         raise NotFound(f"{collection.name} has no image with the id {missing[0]!r}.")
 
+    earlier = Corrections(collection, list(documents.values()))
     # Later than all others, whatever the clocks of the machines that made them say.
-    now = max([time.time(), *(correction.at + 1e-3 for correction in writer.corrections.all)])
+    now = max([time.time(), *(correction.at + 1e-3 for correction in earlier.all)])
     corrections = []
     for id, psm in documents.items():
         # By content, a placeholder would spread the word to every document that lacks a picture.
         pictured = "hash" in psm and len(codes_of(psm, lexicon)) == len(psm["hash"])
         corrections.append(Correction(id, psm["hash"][0] if pictured else "", word_key, word, verdicts[id], now))
-    before = {id: writer.corrections.of(psm).get(word_key, {}).get("verdict", "none") for id, psm in documents.items()}
     store(collection, corrections)
 
-    writer.replay(pointer.index, now)
-    # A re-index that began or ended meanwhile would otherwise be left with the old model's words.
-    while ((current := collection.pointer()).switched_at, current.building) != (pointer.switched_at, pointer.building):
-        pointer, writer = current, Writer(collection, current)
-        writer.rewrite(collection.engine.by_ids(pointer.index, list(verdicts), writer.reading))
-        writer.replay(pointer.index, now)
-    return before
+    # Again if a re-index began or ended meanwhile, or these documents would be left with the old model's words.
+    written = None
+    while (pointer.switched_at, pointer.building) != written:
+        _apply(collection, pointer, corrections)
+        written, pointer = (pointer.switched_at, pointer.building), collection.pointer()
+    return {id: earlier.of(psm).get(word_key, {}).get("verdict", "none") for id, psm in documents.items()}
+
+
+def _apply(collection: Collection, pointer: Pointer, corrections: list[Correction]) -> None:
+    for index in served_indices(collection.engine, pointer):
+        for hits in collection.engine.scan(index, reading_of(pointer) | {"query": concerning(corrections)}):
+            Writer(collection, pointer, only=[psm for hit in hits if (psm := psm_of(hit))]).rewrite(hits)
+        collection.engine.refresh(index)

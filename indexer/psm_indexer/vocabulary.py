@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from psm_es.model.numerics import Sparse
 from psm_es.text.everyday import everyday_words
 from psm_es.text.restricted import is_restricted
-from psm_es.text.words import key, label, stems
+from psm_es.text.words import key, label
 from psm_es.vectors import Mask
 from psm_indexer.sample import Picture, Sample
 from psm_indexer.settings import MAX_WORDS, Settings
@@ -92,9 +92,7 @@ def choose_vocabulary(
 
     labels = [spellings.get(word, word) for word in words]
     glosses = [entries.get(word, {}).get("gloss") or name for word, name in zip(words, labels, strict=True)]
-    # `run` in a query or a caption finds the tag `running`, unless it is a word of its own.
-    forms = {" ".join(stems(word, language)): column for word, column in columns.items()}
-    return Vocabulary(labels, glosses, forms | columns, sorted(withheld), counts, rejected, taught, is_tag, described)
+    return Vocabulary(labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described)
 
 
 def _weights(picture: Picture, columns: dict[str, int], is_tag: Mask) -> dict[int, float]:

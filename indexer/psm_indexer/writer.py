@@ -2,45 +2,54 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from psm_es.documents import GIVEN, SLOTS, predicted_fields, psm_of
+from psm_es.documents import AT_ONCE, GIVEN, GIVEN_SOURCE, NO_PICTURE, SLOTS, predicted_fields, psm_of
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
+from psm_es.errors import EngineError, PsmError
 from psm_es.model.numerics import blocks
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer, check_format
 from psm_es.vectors import unpack
-from psm_indexer.corrections import Corrections
+from psm_indexer.corrections import Corrections, concerning
 from psm_indexer.describe import with_words
 
 CONFLICT_TRIES = 30
 VERSIONED = {"seq_no_primary_term": True}
-PREDICTED_AT_ONCE = 250
 
 
 def other_slot(slot: str) -> str:
     return SLOTS[slot == SLOTS[0]]
 
 
+def reading_of(pointer: Pointer) -> Json:
+    """What to ask for, to rewrite a document."""
+    return VERSIONED | {"_source": GIVEN_SOURCE if pointer.attached else True}
+
+
 class Writer:
-    def __init__(self, collection: Collection, pointer: Pointer, generation: int | None = None) -> None:
-        """`generation` is the model whose words are stored by name: by default the live one, or the one on its way."""
+    def __init__(
+        self, collection: Collection, pointer: Pointer, generation: int | None = None, only: Sequence[Json] = ()
+    ) -> None:
+        """`generation` is the model whose words are stored by name: by default the live one, or the one on its way.
+
+        With `only`, the corrections of just those documents are read.
+        """
         self.collection = collection
         self.engine = collection.engine
         self.pointer = pointer
-        self.corrections = Corrections(collection)
+        self.corrections = Corrections(collection, only)
         coming = (pointer.building or {}).get("generation", 0) if pointer.attached else 0
         self.named = generation or coming or pointer.generation
         slots = {pointer.slot: pointer.generation, other_slot(pointer.slot): coming or pointer.previous}
-        self.slots = {slot: number for slot, number in slots.items() if number and pointer.attached}
+        self.slots = {slot: number for slot, number in slots.items() if pointer.attached and self._can_hold(number)}
 
     def build(self, documents: Sequence[Json]) -> list[Json]:
         """Whole `psm` objects, from ones that have at least their given part."""
         built = [self._given(psm) for psm in documents]
         for number in {self.named, *self.slots.values()} - {0}:
             generation = self.collection.generation(self.pointer, number)
-            parts = (predicted_fields(built[rows], generation) for rows in blocks(len(built), PREDICTED_AT_ONCE))
+            parts = (predicted_fields(built[rows], generation) for rows in blocks(len(built), AT_ONCE))
             for psm, predicted in zip(built, (row for part in parts for row in part), strict=True):
                 psm.setdefault("concepts", {}).update(predicted.pop("concepts"))
                 psm.update({slot: predicted for slot, held in self.slots.items() if held == number})
@@ -56,20 +65,15 @@ class Writer:
             return bulk.Action.on(hit, "update", {"doc": {"psm": [psm]}})
         return bulk.Action.on(hit, "index", hit["_source"] | {"psm": psm})
 
-    @property
-    def reading(self) -> Json:
-        """What to ask for, to rewrite a document."""
-        return VERSIONED | {"_source": [f"psm.{name}" for name in GIVEN] if self.pointer.attached else True}
-
     def rewrite(self, hits: list[Json]) -> None:
         def actions(current: list[Json]) -> Iterable[bulk.Action]:
             ours = [hit for hit in current if psm_of(hit)]
             return map(self.action, ours, self.build([psm_of(hit) for hit in ours]))
 
         def read_corrections_again() -> None:
-            self.corrections = Corrections(self.collection)
+            self.corrections = Corrections(self.collection, self.corrections.only)
 
-        write_safely(self.engine, hits, self.reading, actions, read_corrections_again)
+        write_safely(self.engine, hits, reading_of(self.pointer), actions, read_corrections_again)
 
     def replay(self, index: str, since: float) -> None:
         """Rewrites the documents that differ from the corrections made since then."""
@@ -77,11 +81,20 @@ class Writer:
         recent = [correction for correction in self.corrections.all if correction.at >= since]
         for part in (recent[rows] for rows in blocks(len(recent), 1000)):
             self.engine.refresh(index)
-            either = [{"ids": {"values": [c.id for c in part]}}, {"terms": {"psm.hash": [c.hash for c in part]}}]
-            for hits in self.engine.scan(index, self.reading | {"query": {"bool": {"should": either}}}):
+            for hits in self.engine.scan(index, reading_of(self.pointer) | {"query": concerning(part)}):
                 ours = [(hit, psm) for hit in hits if (psm := psm_of(hit))]
                 self.rewrite([hit for hit, psm in ours if psm.get("corrections", {}) != self.corrections.of(psm)])
         self.engine.refresh(index)
+
+    def _can_hold(self, number: int) -> bool:
+        """A damaged model in the other slot must not stop its own replacement."""
+        try:
+            generation = self.collection.generation(self.pointer, number)
+            return number == self.named or bool(generation.lexicon and generation.model)
+        except EngineError:
+            raise
+        except PsmError:
+            return False
 
     def _given(self, stored: Json) -> Json:
         check_format(stored, f"The document {stored.get('id')!r}")
@@ -93,7 +106,7 @@ class Writer:
             psm["corrected"] = True
         if "embedding" in psm:
             psm |= self.engine.dialect.vector_fields(unpack(psm["embedding"], self.pointer.space.dimensions))
-        psm["fold"] = f"id:{psm['id']}"
+        psm["fold"] = NO_PICTURE + psm["id"]
         return psm
 
 

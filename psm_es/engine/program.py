@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +82,9 @@ def unprivileged() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def launch(folder: Path, settings: Mapping[str, object], heap: str = "1g") -> "subprocess.Popen[bytes]":
+def launch(
+    folder: Path, settings: Mapping[str, object], heap: str = "1g", java_options: Sequence[str] = ()
+) -> "subprocess.Popen[bytes]":
     """Starts a node on loopback that outlives this process, with its data and `engine.log` in `folder`."""
     program = install() / "libexec/opensearch"
     watermark = "cluster.routing.allocation.disk.watermark."
@@ -117,6 +119,7 @@ def launch(folder: Path, settings: Mapping[str, object], heap: str = "1g") -> "s
         java(),
         f"-Xms{heap}",
         f"-Xmx{heap}",
+        *java_options,
         "-XX:+UseG1GC",
         "-XX:+ExitOnOutOfMemoryError",
         "--add-modules=jdk.incubator.vector",

@@ -69,11 +69,12 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
         parts = [_sample(held_out(rows), rows, data, counts, rate, rng) for rows in groups]
-        wordless = rng.permutation(np.flatnonzero(~data.described))[:BLOCK]
+        judged = ~data.described & ((data.rejected + counts).sum(axis=1) > 0)
+        wordless = np.append(np.flatnonzero(judged), rng.permutation(np.flatnonzero(~data.described & ~judged))[:BLOCK])
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
-        entries = Entries.join(
-            [*parts, _unlike(_sample(held_out(wordless), wordless, data, counts, rate, rng), typical)]
-        )
+        for rows in (wordless[part] for part in blocks(len(wordless), BLOCK)):
+            parts.append(_informative(_sample(held_out(rows), rows, data, counts, rate, rng), typical, data.rejected))
+        entries = Entries.join(parts)
         blend = replace(blend, weights=fit_weights(entries, (counts > 0).sum(axis=0), trust))
         given = entries.labels > 0
         logits = (entries.design[given] * blend.weights.T[entries.words[given]]).sum(axis=1)
@@ -174,11 +175,13 @@ def _sample(
     return Entries(rows[at[0]], at[1], design, labels[at], data.represents[rows[at[0]]] / chances[at])
 
 
-def _unlike(entries: Entries, typical: Floats) -> Entries:
-    """Images without words count against a word only if they are nothing like its images.
+def _informative(entries: Entries, typical: Floats, rejected: Sparse) -> Entries:
+    """Images without words count only where a person judged them, or they are nothing like the word's images.
 
     Without them, an owner who tagged only herons and tigers would see everything else called one or the other.
     """
     usual = typical[entries.words]
-    kept = (usual > 2) & (entries.design[:, 0] < 0.3 * usual)
+    kept = (usual > 2) & (entries.design[:, 0] < 0.3 * usual) | (entries.labels > 0)
+    if len(kept):
+        kept |= rejected[entries.rows, entries.words] > 0
     return Entries(*(values[kept] for values in vars(entries).values()))

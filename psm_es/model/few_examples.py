@@ -19,8 +19,16 @@ def from_name(word: int, data: TrainingSet, geometry: Geometry, text_level: floa
     """About even odds where the name fits an image as well as a typical image's best everyday word."""
     if data.names is None or data.everyday is None:
         return np.zeros_like(geometry.mean), -20.0
-    direction = data.names[word] - data.everyday.mean(axis=0)
-    return NAME_SLOPE * direction, NAME_SLOPE * float(direction @ geometry.mean - text_level) - 0.3
+    direction = NAME_SLOPE * (data.names[word] - data.everyday.mean(axis=0))
+    bias = float(direction @ geometry.mean) - NAME_SLOPE * text_level - 0.3
+    refused = geometry.centred[data.rejected[:, [word]].nonzero()[0]]
+    return direction, bias + _shift(refused @ direction + bias, confirmed=0)
+
+
+def _shift(logits: Floats, confirmed: int) -> float:
+    """The change of bias that people's verdicts ask for. The first logits are of images that they confirmed."""
+    labels, ones = (np.arange(len(logits)) < confirmed).astype(np.float32), np.ones(len(logits))
+    return float(logistic(ones[:, None], labels, ones, logits, np.zeros(1), np.ones(1))[0])
 
 
 def from_examples(word: int, data: TrainingSet, geometry: Geometry, named: Linear) -> Linear:
@@ -38,8 +46,7 @@ def from_examples(word: int, data: TrainingSet, geometry: Geometry, named: Linea
     liked = (shown * (others + away)).sum(axis=1) / spread
     even = max(0.65 * float(np.median(liked)), 0.5)
     logits = EXAMPLE_SLOPE * (np.concatenate([liked, refused @ direction]) - even)
-    labels, ones = (np.arange(len(logits)) < count).astype(np.float32), np.ones(len(logits))
-    bias = float(logistic(ones[:, None], labels, ones, logits, np.zeros(1), np.ones(1))[0]) - EXAMPLE_SLOPE * even
+    bias = _shift(logits, count) - EXAMPLE_SLOPE * even
 
     # If the name already fits the examples, it keeps a say that fades as they grow in number.
     name_fits = np.mean(shown @ named[0]) + named[1] > -1

@@ -99,6 +99,10 @@ def _alike(
 def _excluded(plan: Plan, target: Target, everything: bool) -> list[Json]:
     clauses = [target.dialect.similarity(unlike.codes, 1, unlike.least, [], 10_000) for unlike in plan.unlike]
     clauses += [_has(term, target) for term in plan.reading.excluded]
+    # A rejected word is gone from a document's scores, but its text or its likeness to the text could still match.
+    if plan.reading.text or any(len(term.stems) > 1 for term in plan.reading.terms):
+        said = [term.key for term in plan.reading.terms]
+        clauses.append({"terms": {"psm.refused": [*said, " ".join(said)]}})
     for example in plan.examples:
         if example.id:
             clauses.append({"ids": {"values": [example.id]}})

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from psm_es.documents import Assessment, assess, codes_of
+from psm_es.documents import AT_ONCE, Assessment, assess, codes_of
 from psm_es.engine.dialect import Dialect, Json
+from psm_es.model.numerics import blocks
 from psm_es.query.compile import CONCEPT_NATS, IMAGELESS_COSINE, TEXT_SHARE
 from psm_es.query.plan import Plan, Similarity
 from psm_es.store.generation import Generation
@@ -12,10 +13,12 @@ from psm_es.vectors import unit
 
 def explain(plan: Plan, documents: Sequence[Json], generation: Generation, dialect: Dialect) -> list[list[Json]]:
     """For each document, a list of `{"kind", "name", "points", ...}`, the largest first."""
-    if not documents:
-        return []
+    parts = (documents[rows] for rows in blocks(len(documents), AT_ONCE))
+    return [reasons for part in parts for reasons in _explained(plan, part, generation, dialect)]
+
+
+def _explained(plan: Plan, documents: Sequence[Json], generation: Generation, dialect: Dialect) -> Iterator[list[Json]]:
     assessment = assess(documents, generation)
-    explanations = []
     for row, psm in enumerate(documents):
         reasons = [*_words(plan, assessment, row, generation), *_mentions(plan, psm)]
         for part in plan.reading.concepts:
@@ -24,8 +27,7 @@ def explain(plan: Plan, documents: Sequence[Json], generation: Generation, diale
                 reasons.append(_reason("concept", part.value, CONCEPT_NATS * part.weight * posterior))
         if plan.similarity:
             reasons += _likeness(plan, plan.similarity, psm, assessment, row, generation, dialect)
-        explanations.append(sorted(reasons, key=lambda reason: (reason["kind"] == "base", -reason["points"])))
-    return explanations
+        yield sorted(reasons, key=lambda reason: (reason["kind"] == "base", -reason["points"]))
 
 
 def _reason(kind: str, name: str, points: float, **details: object) -> Json:

@@ -9,13 +9,16 @@ from psm_es.errors import PsmError
 from psm_es.query.fields import field_filter, find_field
 from psm_es.query.parse import Part
 from psm_es.store.lexicon import Lexicon
-from psm_es.text.restricted import is_code, is_restricted
-from psm_es.text.words import function_words, key, label, singular, stem, tokens
+from psm_es.text.restricted import is_code, is_restricted, is_trait_pair
+from psm_es.text.words import function_words, key, label, singular, tokens, verb_root
 
 MAX_TOKENS = 100
 MAX_EXAMPLES = 16
 MAX_FILTERS = 64
-LONGEST_PHRASE = 6
+LONGEST_PHRASE = 24
+"""In tokens, which in scripts without spaces are characters."""
+SHORT = 4
+"""More terms than this are a sentence."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Term:
     stems: tuple[str, ...]
     column: int | None
     """Its place in the lexicon, if the model predicts it."""
+    inflected: bool
     tag_only: bool
     weight: float
     explicit: bool
@@ -113,34 +117,41 @@ def _terms(part: Part, lexicon: Lexicon, language: str) -> Iterator[Term]:
 
     def term(start: int, end: int) -> Term:
         word = " ".join(keys[start:end]) or label(part.value)
-        stems = tuple(stem(token, language) for token in found[start:end])
         withheld = word in lexicon.withheld_keys
-        column = None if withheld else lexicon.columns.get(word, lexicon.columns.get(" ".join(stems)))
+        column = None if withheld else lexicon.columns.get(word)
         # The next word counts: `african` is a trait, and `african elephant` an animal.
         restricted = column is None and is_restricted(word) and is_restricted(" ".join(keys[start : end + 1]))
-        text = " ".join(found[start:end]) or word
-        return Term(text, word, stems, column, withheld or restricted, part.weight, part.quoted or part.weight != 1)
-
-    if not found:
-        # A tag may be all punctuation, but a stray dash or full stop is no term.
-        yield from (
-            [replace(term(0, 0), tag_only=True)] if part.value.strip() and (part.quoted or not part.negated) else []
+        # Captions teach verbs by their root. But `training` may not mean `train`, so the text tower has its say too.
+        root = None if column is not None or withheld else lexicon.columns.get(verb_root(word, language))
+        inflected = root is not None and root not in lexicon.tag_words
+        return Term(
+            text=" ".join(found[start:end]) or word,
+            key=word,
+            stems=tuple(keys[start:end]),
+            column=root if inflected else column,
+            inflected=inflected,
+            tag_only=withheld or restricted or not found,
+            weight=part.weight,
+            explicit=part.quoted or part.weight != 1,
         )
-        return
-    if part.negated:
-        yield term(0, len(found))
+
+    if part.negated or not found:
+        # A tag may be all punctuation.
+        yield from [term(0, len(found))] if part.value.strip() else []
         return
     start = 0
     while start < len(found):
         ends = range(min(start + LONGEST_PHRASE, len(found)), start + 1, -1)
-        known = (end for end in ends if _is_listed(" ".join(keys[start:end]), lexicon))
-        end = next(known, start + 1)
+        end = next((end for end in ends if _is_one_term(keys[start:end], lexicon)), start + 1)
         yield term(start, end)
         start = end
 
 
-def _is_listed(word: str, lexicon: Lexicon) -> bool:
-    return word in lexicon.columns or word in lexicon.withheld_keys or (is_restricted(word) and not is_code(word))
+def _is_one_term(keys: list[str], lexicon: Lexicon) -> bool:
+    if (phrase := " ".join(keys)) in lexicon.columns or phrase in lexicon.withheld_keys:
+        return True
+    # In a shop that knows both words, `black men shoes` is about shoes.
+    return len(keys) == 2 and is_trait_pair(*keys) and not all(key in lexicon.columns for key in keys)
 
 
 def _choose_text(reading: Reading, typed: str, lexicon: Lexicon, language: str) -> None:
@@ -148,13 +159,24 @@ def _choose_text(reading: Reading, typed: str, lexicon: Lexicon, language: str) 
     ignored = function_words(language) | function_words("en")
     everything = reading.terms
     meant = [t for t in everything if t.stems and (t.column is not None or t.tag_only or t.text not in ignored)]
+    # The text tower would read `beach without people` as a beach with people.
+    if 1 < len(meant) <= SHORT and "without" in (keys := [term.key for term in everything]):
+        place = keys.index("without")
+        reading.excluded += [term for term in everything[place:] if term in meant]
+        everything = everything[:place]
+        meant, typed = [term for term in everything if term in meant], " ".join(term.text for term in everything)
     reading.terms = meant or everything
-    reading.is_sentence = len(reading.terms) > 4 or any(term.stems and term not in reading.terms for term in everything)
+    reading.is_sentence = len(reading.terms) > SHORT or any(t.stems and t not in reading.terms for t in everything)
     if reading.is_sentence:
-        # In `3 dogs on a lawn` the number is description. Names stay tags wherever they stand.
-        reading.terms = [replace(term, tag_only=term.key in lexicon.withheld_keys) for term in reading.terms]
+        reading.terms = [replace(t, tag_only=_stays_a_tag(t, len(meant), lexicon)) for t in reading.terms]
 
     hidden = {term.key for term in reading.terms if term.tag_only or term.column in lexicon.jargon}
     visible = [term for term in reading.terms if term.key not in hidden]
-    if reading.reads_text and visible and (reading.is_sentence or any(term.column is None for term in visible)):
+    uncertain = reading.is_sentence or any(term.column is None or term.inflected for term in visible)
+    if reading.reads_text and visible and uncertain:
         reading.text = " ".join(term.text for term in everything if term.key not in hidden) if hidden else typed
+
+
+def _stays_a_tag(term: Term, terms: int, lexicon: Lexicon) -> bool:
+    """In a sentence a number is description, and so is a trait in a long one. A name is a tag wherever it stands."""
+    return term.key in lexicon.withheld_keys or (term.tag_only and terms <= 2 and not is_code(term.key))

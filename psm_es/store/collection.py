@@ -10,7 +10,7 @@ from psm_es.store import blobs
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import FORMAT, Pointer, check_format
 
-_NAME = re.compile(r'[^\s\\/*?"<>|,#:_+.-][^\s\\/*?"<>|,#:]{0,149}')
+_NAME = re.compile(r'[^\s\\/*?"<>|,#:_+.-][^\s\\/*?"<>|,#:+]{0,149}')
 _KEPT_GENERATIONS = 3
 
 
@@ -24,8 +24,10 @@ class Collection:
     def __init__(self, engine: Engine, name: str) -> None:
         self.engine = engine
         self.name = check_name(name)
-        self.state_index = f"psm-es.{name}.state"
-        self.corrections_index = f"psm-es.{name}.corrections"
+        # Without the name's dots, or `psm-es.shop.*` would take in the indices of `shop.eu`.
+        self.prefix = f"psm-es.{name.replace('.', '+')}"
+        self.state_index = f"{self.prefix}.state"
+        self.corrections_index = f"{self.prefix}.corrections"
         self._generations: dict[tuple[str, int], Generation] = {}
         self._lock = threading.Lock()
 

@@ -38,6 +38,8 @@ class Pointer:
     switched_at: float = 0.0
     building: Json | None = None
     """The `generation` that an unfinished re-index was writing, and its `index` if it is one of ours."""
+    settling: Json | None = None
+    """Set with a switch, until the steps that follow it are done."""
     retired: list[str] = field(default_factory=list)
     """Indices of ours that wait to be deleted."""
     upcoming: str = ""

@@ -5,7 +5,7 @@ from itertools import pairwise
 import regex
 
 from psm_es.text.tagger import load_tagger
-from psm_es.text.words import function_words, key, stem, tokens
+from psm_es.text.words import function_words, key, singular, tokens, verb_root
 
 MAX_TEXT = 20_000
 """Characters of one caption that give words."""
@@ -23,7 +23,7 @@ def words_from(text: str, language: str) -> dict[str, float]:
     ignored = function_words(language)
     tagger = load_tagger(language)
     if tagger is None:
-        return {stem(token, language): 1.0 for token in tokens(text) if token not in ignored and _is_word(token)}
+        return {singular(token, language): 1.0 for token in tokens(text) if token not in ignored and _is_word(token)}
 
     pieces = _PIECE.findall(text)
     parts = [
@@ -33,7 +33,7 @@ def words_from(text: str, language: str) -> dict[str, float]:
     found: dict[str, float] = {}
     for word, part in parts:
         if part == "VERB":
-            word = stem(word, language)
+            word = verb_root(word, language)
         if part in _WEIGHTS and not (part == "VERB" and word in _LIGHT_VERBS):
             found[word] = max(found.get(word, 0), _WEIGHTS[part])
     for (first, first_part), (second, second_part) in pairwise(parts):

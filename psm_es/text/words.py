@@ -69,14 +69,15 @@ def singular(token: str, language: str) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def stem(token: str, language: str) -> str:
+def verb_root(token: str, language: str) -> str:
     """Folds verb forms too: `runs` and `running` give `run`."""
     noun = singular(token, language)
     return _lemma(noun, "en").casefold() if language == "en" and noun.endswith(("ing", "ed")) else noun
 
 
 def stems(text: str, language: str) -> list[str]:
-    return [stem(token, language) for token in tokens(text)]
+    """What the owner's text is matched by. Verb forms stay apart: `training` must not find `train`."""
+    return [singular(token, language) for token in tokens(text)]
 
 
 def _lemma(token: str, language: str) -> str:

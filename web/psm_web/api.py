@@ -11,7 +11,7 @@ from psm_indexer.teaching import teach as apply_teaching
 from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
 from psm_web.review import least_sure
-from psm_web.service import flag, number, service
+from psm_web.service import flag, number, pictures, service
 
 api = Blueprint("api", __name__)
 
@@ -31,7 +31,7 @@ def status() -> Json:
 def search() -> Json:
     ranker = service().ranker
     like: list[Like] = [id for id in request.values.getlist("like") if id]
-    like += [ranker.example(file.read(), uploads.MAX_PIXELS) for file in request.files.getlist("image")]
+    like += [ranker.example(file.read(), uploads.MAX_PIXELS) for file in pictures()]
     return ranker.search(
         request.values.get("q", ""),
         like,

@@ -12,7 +12,7 @@ from psm_indexer.lease import is_active
 from psm_web.failures import describe
 from psm_web.review import least_sure
 from psm_web.search_state import SearchState
-from psm_web.service import flag, number, service
+from psm_web.service import flag, number, pictures, service
 
 PAGE = 48
 CONCEPTS_PAGE = 24
@@ -60,9 +60,8 @@ def search() -> tuple[str, int]:
 @pages.post("/")
 def search_with_pictures() -> Response:
     state = SearchState.from_request()
-    for file in request.files.getlist("image"):
-        if file.filename:
-            state = state.adding("like", service().uploads.add(file.read(), service().ranker))
+    for file in pictures():
+        state = state.adding("like", service().uploads.add(file.read(), service().ranker))
     return redirect(state.url(), 303)
 
 
@@ -74,7 +73,8 @@ def image() -> str:
         state.query
         and ranker.search(state.query, size=1, all=True, explain=True, filter=[{"ids": {"values": [id]}}])["hits"]
     )
-    similar = ranker.search(like=id, size=SIMILAR)["hits"] if shown["width"] else []
+    # A placeholder has a size and no concepts, and nothing is like it.
+    similar = ranker.search(like=id, size=SIMILAR)["hits"] if shown["concepts"] else []
     return render_template(
         "image.html", image=shown, why=matched[0]["why"] if matched else [], hits=similar, state=state
     )

@@ -27,6 +27,11 @@ def search(name: str) -> Response:
     if unknown := request.args.keys() - PARAMETERS:
         raise Refused(min(unknown))
 
+    parameters = request.args.to_dict() | {"allow_partial_search_results": "false"}
+    # OpenSearch's client would take this parameter for its own socket's.
+    if timeout := parameters.pop("timeout", None):
+        body["timeout"] = timeout
+
     def run(live: Live) -> object:
         pinned = ranker.pinned(live)
 
@@ -41,7 +46,6 @@ def search(name: str) -> Response:
             return {"bool": {"must": query, "boost": clause.get("boost", 1)}}
 
         path = path_of(live.pointer.index, "_search")
-        parameters = request.args.to_dict() | {"allow_partial_search_results": "false"}
         return ranker.engine.request("POST", path, SearchBody(expand).rewrite(body), **parameters)
 
     return jsonify(ranker.consistently(run))

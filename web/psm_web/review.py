@@ -3,7 +3,7 @@
 import math
 
 from psm_es import descriptions
-from psm_es.documents import psm_of
+from psm_es.documents import NO_PICTURE, psm_of
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
 from psm_es.query.parse import Part
@@ -54,7 +54,7 @@ def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int)
     """For a word that the model has not learned: images like its examples or, without any, like its name."""
     tagged = {"term": {"psm.tags": word_key}}
     body = {
-        "query": {"bool": {"filter": [tagged, {"exists": {"field": "psm.hash"}}]}},
+        "query": {"bool": {"filter": tagged, "must_not": {"prefix": {"psm.fold": NO_PICTURE}}}},
         "size": EXAMPLES,
         "_source": False,
     }

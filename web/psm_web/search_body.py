@@ -38,9 +38,11 @@ _AGGREGATIONS = _names(
 )
 _HOLD_QUERIES = _names(
     "query filter must should must_not queries positive negative post_filter rescore_query highlight_query "
-    "background_filter"
+    "background_filter nested_filter mustNot"
 )
-_REFUSED = re.compile(r"(.*_)?script(ed)?(_.*)?|collate|query_vector_builder|inference_id|indexed_shape|index|_index")
+_REFUSED = re.compile(
+    r"(.*_)?script(ed)?(_.*)?|collate|query_vector_builder|inference_id|indexed_shape|index|_index|wrapper"
+)
 
 
 class Refused(PsmError):
@@ -103,6 +105,9 @@ class SearchBody:
             return self._expand(inner, rescoring, beside or [])
         if kind == "terms" and any(isinstance(values, dict) for values in inner.values()):
             raise Refused("a terms lookup")
+        # Where the engine expects a named source of values and not a query, this is a script and not a field.
+        if kind == "terms" and "script" in inner:
+            raise Refused("script")
         if kind in _FIELD_QUERIES:
             return {kind: {field: self._options(value, rescoring) for field, value in inner.items()}}
         if kind not in _OTHER_QUERIES:

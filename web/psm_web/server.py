@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from waitress.server import create_server
 
@@ -35,7 +36,11 @@ def run_server(
     )
     try:
         # A little over the app's own limit, so that a near miss gets the app's explanation.
-        limits = {"connection_limit": 900, "max_request_body_size": 2 * uploads.MAX_BYTES}
+        limits: dict[str, Any] = {
+            "connection_limit": 900,
+            "asyncore_use_poll": True,
+            "max_request_body_size": 2 * uploads.MAX_BYTES,
+        }
         server = create_server(app, host=host, port=port, threads=capacity.THREADS, ident="psm-es", **limits)
     except (OSError, ValueError) as error:
         raise PsmError(f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host.") from error

@@ -4,9 +4,11 @@ import os
 from pathlib import Path
 
 from flask import current_app, request
+from werkzeug.datastructures import FileStorage
 
 from psm_es.engine.client import Engine
 from psm_es.errors import PsmError
+from psm_es.query.reading import MAX_EXAMPLES
 from psm_es.ranker import Ranker
 from psm_es.store.collection import Collection
 from psm_web import capacity
@@ -46,3 +48,11 @@ def number(name: str, default: int, most: int = 10_000) -> int:
 
 def flag(name: str) -> bool:
     return request.values.get(name, "").lower() in ("true", "1", "yes", "on")
+
+
+def pictures() -> list[FileStorage]:
+    """A form's uploads, counted before any is encoded."""
+    files = [file for file in request.files.getlist("image") if file.filename]
+    if len(files) > MAX_EXAMPLES:
+        raise PsmError(f"A query may have {MAX_EXAMPLES} example images, and this one has {len(files)}.")
+    return files

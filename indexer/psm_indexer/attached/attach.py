@@ -30,7 +30,7 @@ from psm_indexer.run import Notes, Run, check_same_encoding
 from psm_indexer.settings import update_settings
 from psm_indexer.writer import VERSIONED, write_safely
 
-SCAN_SIZE = 250
+SCAN_SIZE = 100
 """Small, so that a page is encoded well before the scroll expires."""
 
 
@@ -57,7 +57,9 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
     with leased(collection) as lease, open_cache(home) as cache:
         follows_alias = _follows_alias(engine, lease.pointer, survey)
         where = {"upcoming": index} if follows_alias else {} if lease.pointer.generation else {"index": index}
-        lease.commit(source=planned.source, fields=planned.fields, **where)
+        # Filters must fit the index that is being searched, which is not yet the rebuilt one.
+        searched = Survey.of(engine, lease.pointer.index) if follows_alias else survey
+        lease.commit(source=planned.source, fields=searched.fields(_read_fields(planned.source)), **where)
         update_settings(lease, options.settings)
         for concrete, body in survey.indices.items():
             if body["mappings"].get("properties", {}).get("psm", {}).get("properties", {}).get("id", {}).get(
@@ -72,6 +74,20 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
             engine.refresh(index)
             lease.commit(index=index, indexing=True, upcoming="")
         return run.finish(index) | {"index": index}
+
+
+def catch_up(collection: Collection, home: Path, progress: Progress = silent) -> Json | None:
+    """A later pass of `--watch`, over whichever index is live. It takes the lease only if there is work."""
+    pointer = collection.pointer()
+    for hits in _scan(collection.engine, pointer.index, pointer):
+        # An image that failed is not tried again until its document changes, or there is other work.
+        if any(not _holds(hit, pointer, _stamp(hit, pointer) + _failure_mark(hit)) for hit in hits):
+            return attach(collection, collection.pointer().index, AttachOptions(), home, progress)
+    return None
+
+
+def _failure_mark(hit: Json) -> str:
+    return "".join(str(psm_of(hit).get("stamp", "")).partition("!")[1:])
 
 
 def plan_attach(collection: Collection, index: str, options: AttachOptions) -> Json:
@@ -232,5 +248,4 @@ def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Ite
     if not documents:
         return []
     writer = run.writer
-    writer.corrections.follow(documents)
     return map(writer.action, changed, writer.build(documents))

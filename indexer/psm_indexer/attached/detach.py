@@ -1,6 +1,7 @@
 """`detach`: takes our field out of every document, and leaves each as its owner last wrote it."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 from psm_es.engine import bulk
 from psm_es.engine.client import path_of
@@ -9,7 +10,7 @@ from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_indexer import indices
 from psm_indexer.attached.survey import Survey
-from psm_indexer.lease import leased
+from psm_indexer.lease import Lease, leased
 from psm_indexer.progress import Progress, silent
 from psm_indexer.reindexing import OURS, PASSES
 from psm_indexer.writer import VERSIONED, write_safely
@@ -35,7 +36,8 @@ def detach(collection: Collection, index: str, progress: Progress = silent) -> J
             if hit["_source"].pop("psm", None):
                 yield bulk.Action.on(hit, *(("update", {"doc": {"psm": None}}) if nulls else ("index", hit["_source"])))
 
-    with leased(collection) as lease:
+    # The collection may have gone with another index, and left this one with our field.
+    with leased(collection) if collection.find_pointer() else nullcontext() as lease:
         reading, removed = VERSIONED | {"_source": True}, 0
         # The owner may write back a document that it read while our field was in it.
         for attempt in range(PASSES + 1):
@@ -46,16 +48,25 @@ def detach(collection: Collection, index: str, progress: Progress = silent) -> J
                 raise PsmError(f"{left:,} documents keep getting the psm field back from another writer. Run it again.")
             total = removed + left
             for hits in engine.scan(index, reading | {"query": OURS}, 500):
-                lease.confirm()
+                if lease:
+                    lease.confirm()
                 write_safely(engine, hits, reading, removals)
                 removed += len(hits)
                 progress("Removing the field", removed, total)
 
-        searched = lease.pointer.index
-        exists = indices.owner_of(engine, searched) is not None
-        last = not exists or Survey.of(engine, searched).indices.keys() <= survey.indices.keys()
-        if last:
-            engine.request("DELETE", path_of(collection.state_index))
-        elif lease.pointer.upcoming == index:
-            lease.commit(upcoming="")
+        last = lease is not None and _forget(lease, survey)
     return {"index": index, "documents": removed, "model_removed": last, "left_null": nulls}
+
+
+def _forget(lease: Lease, detached: Survey) -> bool:
+    """Removes the models, unless the collection goes on with another index."""
+    engine, searched = lease.engine, lease.pointer.index
+    if (
+        indices.owner_of(engine, searched) is None
+        or Survey.of(engine, searched).indices.keys() <= detached.indices.keys()
+    ):
+        engine.request("DELETE", path_of(lease.collection.state_index))
+        return True
+    if lease.pointer.upcoming == detached.name:
+        lease.commit(upcoming="")
+    return False

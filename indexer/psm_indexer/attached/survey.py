@@ -101,10 +101,13 @@ def _lost_fields(index: Json) -> list[str]:
     def matches(path: str, patterns: list[str]) -> bool:
         return any(fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}.*") for pattern in patterns)
 
-    # The target of a `copy_to` is made again with every write.
-    copied = {target for leaf in leaves.values() for target in leaf.get("copy_to", ())}
+    def is_cut(path: str) -> bool:
+        # A pattern may also reach inside a field, such as some keys of a `flattened` one.
+        excludes = source.get("excludes", [])
+        return matches(path, excludes) or any(pattern.startswith(f"{path}.") for pattern in excludes)
+
     return [
         path
-        for path in sorted({*leaves, "psm.embedding"} - copied)
-        if matches(path, source.get("excludes", [])) or not matches(path, source.get("includes") or ["*"])
+        for path in sorted({*leaves, "psm.embedding"})
+        if is_cut(path) or not matches(path, source.get("includes") or ["*"])
     ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from psm_es import paths
-from psm_es.commands.shared import json_option, print_json, say, with_collection
+from psm_es.commands.shared import json_option, plain, print_json, say, with_collection
 from psm_es.errors import PsmError
 from psm_indexer.cluster import workers
 from psm_indexer.commands.shared import print_run, progress_bars, scheduler_option, with_settings
@@ -45,6 +45,7 @@ hosts_option = click.option(
 @click.option("--folder-tags/--no-folder-tags", default=None, help="Use folder names as tags.")
 @click.option("--limit", type=click.IntRange(1), help="Take a sample of this many, which a later run completes.")
 @click.option("--moved", is_flag=True, help="SOURCE is the collection's source, in a new place.")
+@click.option("--shrunk", is_flag=True, help="SOURCE has lost over half of its images, and that is right.")
 @click.option("--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: 1.")
 @click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: 1 if there is a second node.")
 @encoder_option
@@ -117,22 +118,22 @@ def attach(
             else say(*(f"{name.replace('_', ' '):<13} {value}" for name, value in plan.items()))
         )
 
-    def one_pass(quiet: bool) -> None:
-        with workers(scheduler), progress_bars() as progress:
-            summary = attaching.attach(collection, index, options, paths.home(), progress)
-        if not quiet or summary["written"]:
-            print_json(summary) if as_json else print_run(summary)
-
-    one_pass(quiet=False)
-    # Later passes must not put back settings that `train` has changed, nor attach again after `detach`.
-    options = attaching.AttachOptions()
-    while watch:
-        time.sleep(interval)
-        try:
-            one_pass(quiet=True)
-        except PsmError as error:
-            click.echo(f"{error} Trying again in {interval:g} s.", err=True)
-    return None
+    report = print_json if as_json else print_run
+    with workers(scheduler):
+        with progress_bars() as progress:
+            summary: dict[str, Any] | None = attaching.attach(collection, index, options, paths.home(), progress)
+        while True:
+            if summary:
+                report(summary)
+            if not watch:
+                return None
+            time.sleep(interval)
+            try:
+                with progress_bars() as progress:
+                    summary = attaching.catch_up(collection, paths.home(), progress)
+            except PsmError as error:
+                summary = None
+                click.echo(f"{plain(error)} Trying again in {interval:g} s.", err=True)
 
 
 @click.command()

@@ -76,7 +76,10 @@ function complete(input, number) {
 
   function choose(word) {
     const quoted = inQuery && /[\s:"^]|^-/.test(word) ? JSON.stringify(word) : word;
-    input.value = input.value.slice(0, input.value.length - typed().length) + quoted;
+    // `polar be` completes to `polar bear`, not to `polar "polar bear"`.
+    const starts = [...input.value.matchAll(/[^\s-]\S*/g)].map((match) => match.index);
+    const start = starts.find((at) => word.startsWith(input.value.slice(at).toLowerCase()));
+    input.value = input.value.slice(0, inQuery ? (start ?? input.value.length - typed().length) : 0) + quoted;
     show([]);
     if (inQuery) input.form.submit();
   }
