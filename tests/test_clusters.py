@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
+from distributed import LocalCluster, SchedulerPlugin
 from werkzeug import Response
 
 from engines import PASSWORD, Node
@@ -105,7 +105,7 @@ def two_nodes(node):
         second.remove(), first.remove()
 
 
-def test_two_nodes_give_the_same_hits_and_survive_the_loss_of_one(site, two_nodes, site_on):
+def test_two_nodes_give_the_same_hits_and_survive_the_loss_of_one(two_nodes, site, site_on):
     site.index()
     spread = site_on(two_nodes[0])
     spread.index("--shards", 3, "--replicas", 1)
@@ -127,7 +127,7 @@ def test_dask_workers_give_the_local_result_even_if_one_is_killed(nodes, site_on
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
         killed, ran = [], set()
 
-        class Killer:
+        class Killer(SchedulerPlugin):
             """Kills a worker while it holds a task: one that encodes, and later one of EM."""
 
             name = "killer"
