@@ -16,7 +16,7 @@ x-psm-es: &psm-es
 
 services:
   elasticsearch:
-    image: docker.elastic.co/elasticsearch/elasticsearch:8.19.21
+    image: elasticsearch:8.19.21
     environment:
       discovery.type: single-node
       xpack.security.enabled: "false"

@@ -130,8 +130,8 @@ class Site:
 def site_on(tmp_path):
     made = []
 
-    def make(node):
-        made.append(Site(node, tmp_path / f"pictures{len(made)}", f"t{secrets.token_hex(4)}"))
+    def make(node, name=None):
+        made.append(Site(node, tmp_path / f"pictures{len(made)}", name or f"t{secrets.token_hex(4)}"))
         return made[-1]
 
     yield make

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,6 +17,8 @@ import urllib3
 from psm_es.engine import local, program
 
 PASSWORD = "test-password-1"
+GUARDED = "guarded"
+"""The collection that the documented roles are set up for, each with a user of its own name."""
 HEAP = "768m"
 # Short-lived nodes spend most of their time in the optimising compiler.
 QUICK_START = "-XX:TieredStopAtLevel=1"
@@ -24,6 +27,11 @@ QUICK_START = "-XX:TieredStopAtLevel=1"
 def require(present, what):
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def documented_roles():
+    text = (Path(__file__).parents[1] / "docs/operations.md").read_text("utf-8")
+    return json.loads(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1].replace("NAME", GUARDED))
 
 
 class Node:
@@ -93,6 +101,13 @@ class Node:
                 certificate.private_key_pem.write_to_path(home / "config/key.pem")
                 certificate.cert_chain_pems[0].write_to_path(home / "config/cert.pem")
                 settings["xpack.security.http.ssl"] = {"enabled": True, "key": "key.pem", "certificate": "cert.pem"}
+                # Users in files, because this distribution cannot make the index that API keys are kept in.
+                roles = documented_roles()
+                (home / "config/roles.yml").write_text(
+                    "".join(f"{role}:\n  indices: {json.dumps(body['indices'])}\n" for role, body in roles.items())
+                )
+                (home / "config/users").write_text("".join(f"{role}:{PASSWORD}\n" for role in roles))
+                (home / "config/users_roles").write_text("".join(f"{role}:{role}\n" for role in roles))
             (home / "config/elasticsearch.yml").write_text(json.dumps(settings | self.settings))
             for path in [self.folder, *self.folder.rglob("*")] if "user" in options else ():
                 os.chown(path, options["user"], options["group"])

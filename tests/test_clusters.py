@@ -2,17 +2,16 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
+from base64 import b64encode
 
 import pytest
 from distributed import LocalCluster, SchedulerPlugin
 from werkzeug import Response
 
-from engines import PASSWORD, Node
+from engines import GUARDED, PASSWORD, Node
 from faults import faulty, serving
 from pictures import ids, write_pictures
 from psm_es.documents import psm_of
@@ -27,31 +26,23 @@ def results(site):
     return [[(hit["id"], round(hit["score"], 3)) for hit in site.search(query, size=15)["hits"]] for query in QUERIES]
 
 
-def documented_roles(name):
-    text = (Path(__file__).parents[1] / "docs/operations.md").read_text("utf-8")
-    return json.loads(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1].replace("NAME", name))
-
-
 @pytest.mark.parametrize("attached", [False, True])
 def test_the_documented_privileges_are_enough(nodes, site_on, attached):
-    site = site_on(nodes("elasticsearch"))
-    keys = {}
-    for role, privileges in documented_roles(site.name).items():
-        made = site.engine.request("POST", "/_security/api_key", {"name": role, "role_descriptors": {role: privileges}})
-        keys[role] = {"environment": {"PSM_ES_API_KEY": made["encoded"], "PSM_ES_PASSWORD": "unused"}}
-    writer = keys["attach" if attached else "index"]
+    site = site_on(nodes("elasticsearch"), GUARDED)
+    users = {role: {"environment": {"PSM_ES_USER": role}} for role in ("search", "index", "attach")}
+    writer = users["attach" if attached else "index"]
     if attached:
         site.create_index()
     (site.attach if attached else site.index)(**writer)
     teach(site.collection, "x", {"red-dots-1": "yes"})
     for command in ("train", "reindex", "rollback"):
         site.run(command, **writer)
-    assert len(site.run("search", "green dots", "--like", "green-dots-1", **keys["search"])["hits"]) == 9
-    status = site.run("status", **keys["search"])
+    assert len(site.run("search", "green dots", "--like", "green-dots-1", **users["search"])["hits"]) == 9
+    status = site.run("status", **users["search"])
     assert status["count"] == 60
-    refusal = site.refused("train", **keys["search"])
+    refusal = site.refused("train", **users["search"])
     assert "unauthorized" in refusal
-    assert keys["search"]["environment"]["PSM_ES_API_KEY"] not in refusal + json.dumps(status)
+    assert PASSWORD not in refusal + json.dumps(status)
     if attached:
         assert site.run("detach", site.name, **writer)["documents"] == 60
 
@@ -81,12 +72,16 @@ def test_connection_failures_name_their_cause_and_no_secret(nodes, site_on):
     ("environment", "header"),
     [({"PSM_ES_API_KEY": "abc"}, "ApiKey abc"), ({"PSM_ES_USER": "a", "PSM_ES_PASSWORD": "b:c"}, "Basic YTpiOmM=")],
 )
-def test_credentials_reach_opensearch(nodes, site_on, environment, header):
-    site, sent = site_on(nodes("opensearch")), []
-    with faulty(
-        site.node, lambda request, forward: sent.append(request.headers.get("Authorization")) or forward()
-    ) as url:
-        assert site.run("status", engine=url, environment=environment)["engine_kind"] == "OpenSearch"
+def test_credentials_reach_the_engine(site, environment, header):
+    sent = []
+
+    def note_and_log_in(request, forward):
+        sent.append(request.headers.get("Authorization"))
+        request.environ["HTTP_AUTHORIZATION"] = "Basic " + b64encode(f"elastic:{PASSWORD}".encode()).decode()
+        return forward()
+
+    with faulty(site.node, note_and_log_in) as url:
+        assert site.run("status", engine=url, environment=environment)["engine_kind"].lower() == site.node.kind
     assert sent == [header] * 2
 
 

@@ -105,7 +105,7 @@ def make_plan(reading: Reading, lexicon: Lexicon, examples: Sequence[Example], e
         if term.column is not None:
             plan.words.append(Word(term, term.column, term.weight * (1 if firm else soft), firm))
         else:
-            points = term.weight * (1 if reading.is_sentence and not firm and not is_number(term) else MENTION_NATS)
+            points = term.weight * (1 if reading.is_sentence and not firm and not _has_digit(term) else MENTION_NATS)
             plan.mentions.append(Mention(term.text, term.key, term.stems, points, firm))
 
     def word_vector(text: str) -> Floats:
@@ -142,5 +142,5 @@ def make_plan(reading: Reading, lexicon: Lexicon, examples: Sequence[Example], e
     return plan
 
 
-def is_number(term: Term) -> bool:
+def _has_digit(term: Term) -> bool:
     return any(character.isdigit() for character in term.key)

@@ -17,9 +17,13 @@ api = Blueprint("api", __name__)
 
 
 @api.get("/health")
-def health() -> Json:
-    pointer = service().ranker.collection.find_pointer()
-    return {"status": "ok" if pointer and pointer.generation else "empty"}
+def health() -> tuple[Json, int]:
+    """It needs no password, so it does not say why or where."""
+    try:
+        pointer = service().ranker.collection.find_pointer()
+    except PsmError:
+        return {"status": "unavailable"}, 503
+    return {"status": "ok" if pointer and pointer.generation else "empty"}, 200
 
 
 @api.get("/api/status")

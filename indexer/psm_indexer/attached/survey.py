@@ -59,16 +59,21 @@ class Survey:
                 described[path] = paths | {flag: True for flag, holds in flags.items() if holds}
         return described
 
+    def attached_name(self, index: str) -> str:
+        """The collection whose field the index has, if any."""
+        psm = self.indices[index]["mappings"].get("properties", {}).get("psm", {})
+        name = str(psm.get("properties", {}).get("id", {}).get("meta", {}).get("psm_es", ""))
+        if psm and not name:
+            raise PsmError(f"{index} has a field named psm of its own, which psm-es would overwrite.")
+        return name
+
     def attached_names(self) -> set[str]:
-        """The collections whose field the indices have."""
-        names = set()
-        for index, body in self.indices.items():
-            if psm := body["mappings"].get("properties", {}).get("psm"):
-                name = psm.get("properties", {}).get("id", {}).get("meta", {}).get("psm_es")
-                if not name:
-                    raise PsmError(f"{index} has a field named psm of its own, which psm-es would overwrite.")
-                names.add(name)
-        return names
+        return {self.attached_name(index) for index in self.indices} - {""}
+
+    def vector_dimensions(self) -> set[int]:
+        """Of our field, as an earlier `attach` mapped it."""
+        leaves = (dict(_leaves(index["mappings"])) for index in self.indices.values())
+        return {each["psm.vector"]["dims"] for each in leaves if "psm.vector" in each}
 
     def check_updatable(self) -> None:
         for index, body in self.indices.items():

@@ -108,10 +108,11 @@ def attach(
 ) -> None:
     """Add ranking to an index or alias of yours, in one new field. A later run keeps the options of the last."""
     from psm_indexer.attached import attach as attaching
+    from psm_indexer.attached.planning import AttachOptions, plan_attach
 
-    options = attaching.AttachOptions(**given)
+    options = AttachOptions(**given)
     if dry_run:
-        plan = attaching.plan_attach(collection, index, options)
+        plan = plan_attach(collection, index, options)
         return (
             print_json(plan)
             if as_json
