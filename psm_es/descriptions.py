@@ -1,23 +1,37 @@
 """Hits, documents and concepts as the commands and the API present them."""
 
+import base64
+import json
 from urllib.parse import unquote
 
 import numpy as np
 
 from psm_es.documents import KEPT_CONCEPTS, assess, psm_of
+from psm_es.engine.client import to_json
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
 from psm_es.store.generation import Generation
 from psm_es.vectors import Floats
 
 SHOWN_WORDS = 10
-SUMMARY_SOURCE = [f"psm.record.{name}" for name in ("title", "tags", "width", "height", "page")]
+CARDS: Json = {"stored_fields": "_none_", "docvalue_fields": ["psm.card", "psm.fold"]}
+"""How to fetch hits. Unpacking `_source` for a page of them would take several times as long as finding them."""
 
 
-def summary(hit: Json) -> Json:
-    record = psm_of(hit).get("record", {})
-    described = {"id": hit["_id"], "title": record.get("title", ""), "tags": record.get("tags", [])}
+def summary(psm: Json) -> Json:
+    record = psm["record"]
+    described = {"id": psm["id"], "title": record.get("title", ""), "tags": record.get("tags", [])}
     return described | {name: record.get(name) for name in ("width", "height", "page")}
+
+
+def card(psm: Json) -> str:
+    """The summary, as a document stores it."""
+    return base64.b64encode(to_json(summary(psm))).decode()
+
+
+def read_card(hit: Json) -> Json:
+    # OpenSearch leaves the padding off.
+    return dict(json.loads(base64.b64decode(hit["fields"]["psm.card"][0] + "==")))
 
 
 def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_WORDS) -> list[Json]:
@@ -51,7 +65,7 @@ def details(hit: Json, generation: Generation, attached: bool) -> Json:
     assessment = assess([psm], generation)
     posteriors = assessment.prediction.concepts[0]
     source = {name: value for name, value in hit["_source"].items() if name != "psm"}
-    return summary(hit) | {
+    return summary(psm) | {
         "captions": psm["record"].get("captions", []),
         "words": word_list(assessment.prediction.probabilities[0] * (assessment.evidence[0] >= 0), generation),
         "concepts": [

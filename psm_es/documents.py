@@ -57,6 +57,7 @@ def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Jso
         "hash": lookup,
         "urls": lookup,
         "fold": counted,
+        "card": {"type": "binary", "doc_values": True},
         "tags": counted,
         "text": counted,
         "people": counted,

@@ -127,7 +127,8 @@ class Ranker:
                 "from": offset,
                 "size": min(size + 1, MAX_DEPTH - offset),
                 "sort": sort_order(pointer.fields, sort),
-                "_source": GIVEN_SOURCE if explain else [*descriptions.SUMMARY_SOURCE, "psm.fold"],
+                **descriptions.CARDS,
+                **({"stored_fields": [], "_source": GIVEN_SOURCE} if explain else {}),
                 "track_total_hits": facets,
                 **({"aggs": facet_aggregations(pointer)} if facets else {}),
             }
@@ -135,7 +136,7 @@ class Ranker:
             if plan.least_best and not all and reply["hits"]["hits"] and not self._any_good(plan, live, body, reply):
                 reply = self.engine.search(pointer.index, body | {"query": {"match_none": {}}})
             found = reply["hits"]["hits"]
-            hits = [{"id": hit["_id"], "score": hit["sort"][-2]} | descriptions.summary(hit) for hit in found[:size]]
+            hits = [descriptions.read_card(hit) | {"score": hit["sort"][-2]} for hit in found[:size]]
             if explain:
                 reasons = explain_hits(
                     plan, [psm_of(hit) for hit in found[:size]], live.generation, self.engine.dialect
@@ -268,7 +269,7 @@ class Ranker:
         """Folding makes the engine score every match. A first page without duplicates is the same without it."""
         if not (fold and body["from"]):
             reply = self.engine.search(index, body)
-            folds = [psm_of(hit).get("fold", index) for hit in reply["hits"]["hits"]]
+            folds = [hit["fields"]["psm.fold"][0] for hit in reply["hits"]["hits"]]
             if not fold or len(set(folds)) == len(folds):
                 return reply
         return self.engine.search(index, body | {"collapse": {"field": "psm.fold"}})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from psm_es.descriptions import card
 from psm_es.documents import AT_ONCE, GIVEN, GIVEN_SOURCE, NO_PICTURE, SLOTS, predicted_fields, psm_of
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine
@@ -106,6 +107,7 @@ class Writer:
             psm["corrected"] = True
         if "embedding" in psm:
             psm |= self.engine.dialect.vector_fields(unpack(psm["embedding"], self.pointer.space.dimensions))
+        psm["card"] = card(psm)
         psm["fold"] = NO_PICTURE + psm["id"]
         return psm
 

@@ -3,7 +3,7 @@
 import math
 
 from psm_es import descriptions
-from psm_es.documents import NO_PICTURE, psm_of
+from psm_es.documents import NO_PICTURE
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
 from psm_es.query.parse import Part
@@ -41,11 +41,11 @@ def _around_even_odds(ranker: Ranker, live: Live, column: int, word_key: str, si
             "sort": [{"_score": order}, {"psm.id": "asc"}],
             "search_after": [certain + math.log(CONFIDENT), ""],
             "size": size,
-            "_source": descriptions.SUMMARY_SOURCE,
+            **descriptions.CARDS,
         }
         for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]:
             hits.append(
-                descriptions.summary(hit) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
+                descriptions.read_card(hit) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
             )
     return sorted({hit["id"]: hit for hit in hits}.values(), key=lambda hit: abs(hit["probability"] - CONFIDENT))[:size]
 
@@ -59,9 +59,6 @@ def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int)
         "_source": False,
     }
     examples = [hit["_id"] for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]]
-    query = ranker.query(
-        "" if examples else str(Part(word, quoted=True)), examples, all=True, filter=[{"bool": {"must_not": tagged}}]
-    )
-    body = {"query": query, "size": 4 * size, "_source": [*descriptions.SUMMARY_SOURCE, "psm.corrections"]}
-    hits = ranker.engine.search(live.pointer.index, body)["hits"]["hits"]
-    return [descriptions.summary(hit) for hit in hits if word_key not in psm_of(hit).get("corrections", {})][:size]
+    unjudged = {"bool": {"must_not": [tagged, {"term": {"psm.refused": word_key}}]}}
+    text = "" if examples else str(Part(word, quoted=True))
+    return list(ranker.search(text, examples, size=size, all=True, filter=[unjudged])["hits"])
