@@ -278,7 +278,7 @@ def test_bad_arguments_are_refused_before_anything_is_written(site, tmp_path, ar
 
 def test_without_scrapy_the_error_names_the_extra(site, monkeypatch):
     monkeypatch.setitem(sys.modules, "scrapy", None)
-    with pytest.raises(PsmError, match=r"psm-es\[crawl\]"):
+    with pytest.raises(PsmError, match=r"\.\[crawl\]"):
         CliRunner().invoke(crawl, [site.url], catch_exceptions=False)
 
 
