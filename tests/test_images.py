@@ -228,7 +228,7 @@ def test_camera_raw_with_too_small_a_preview_is_developed():
 
 def test_camera_raw_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "rawpy", None)
-    with pytest.raises(BadImage, match=r"psm-es\[raw\]"):
+    with pytest.raises(BadImage, match=r"\.\[raw\]"):
         decode(dng(1))
 
 
