@@ -163,7 +163,11 @@ def _evidence(documents: Sequence[Json], lexicon: Lexicon) -> Floats:
     evidence = np.zeros((len(documents), len(lexicon.labels)), np.float32)
     columns, tag_words = lexicon.columns, set(lexicon.tag_words)
     for row, psm in zip(evidence, documents, strict=True):
-        for word, weight in (dict.fromkeys(psm.get("text", ()), MENTIONED) | psm.get("terms", {})).items():
+        said = dict.fromkeys(psm.get("text", ()), MENTIONED)
+        # `Options for the "Crop" tool` mentions the phrase `crop tool`, though the tagger did not see it.
+        begun = (phrase for word in said for phrase in lexicon.phrases.get(word, ()))
+        said |= {phrase: MENTIONED for phrase in begun if all(word in said for word in phrase.split())}
+        for word, weight in (said | psm.get("terms", {})).items():
             if word in columns:
                 passed_over = weight < 1 and "tags" in psm and columns[word] in tag_words
                 row[columns[word]] = max(row[columns[word]], min(weight, PASSED_OVER) if passed_over else weight)

@@ -298,3 +298,12 @@ def test_the_chapters_model_ranks_through_the_engine(site):
     site.index("--model", "chapter", "--concepts", 6)
     assert site.run("status")["model"].items() >= {"model": "chapter", "concepts": 6}.items()
     assert all(id.startswith("green") for id in ids(site.search("green split:test", size=4)))
+
+
+def test_a_caption_with_a_phrases_words_apart_counts_for_the_phrase(site):
+    for row in site.rows[:9]:
+        row["title"] = "A candy cane"
+    site.rows[39]["title"] = "A cane, and some candy"
+    site.index()
+    [hit] = site.search("candy cane", explain=True, filter=[{"ids": {"values": ["green-dots-9"]}}])["hits"]
+    assert [(reason["kind"], reason["name"]) for reason in hit["why"]] == [("caption", "candy cane")]

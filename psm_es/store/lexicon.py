@@ -30,6 +30,15 @@ class Lexicon:
     """Words that the owner gives as tags more often than in running text."""
 
     @cached_property
+    def phrases(self) -> dict[str, list[str]]:
+        """The keys of several words, by their first."""
+        found: dict[str, list[str]] = {}
+        for key in self.columns:
+            if " " in key:
+                found.setdefault(key.split()[0], []).append(key)
+        return found
+
+    @cached_property
     def withheld_keys(self) -> frozenset[str]:
         return frozenset(self.withheld)
 
