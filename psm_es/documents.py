@@ -40,6 +40,14 @@ GIVEN = (
 )
 """The keys that do not depend on a model."""
 GIVEN_SOURCE = [f"psm.{name}" for name in GIVEN]
+OURS: Json = {"exists": {"field": "psm.id"}}
+PICTURED: Json = {"exists": {"field": "psm.hash"}}
+WORDED: Json = {"exists": {"field": "psm.text"}}
+
+
+def mark_of(name: str) -> str:
+    """As much of a collection's name as a field's `meta` may hold."""
+    return name[:50]
 
 
 def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Json:
@@ -48,7 +56,7 @@ def mapping(dialect: Dialect, dimensions: int, name: str, attached: bool) -> Jso
     kept = {"type": "object", "enabled": False}
     predicted = {"scores": dialect.sparse, "likely": lookup, "words": counted}
     properties = {
-        "id": counted | {"meta": {"psm_es": name[:50]}},
+        "id": counted | {"meta": {"psm_es": mark_of(name)}},
         "stamp": counted | {"index": False},
         "generation": {"type": "integer"},
         "draw": {"type": "float"},

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from psm_es import descriptions
-from psm_es.documents import GIVEN_SOURCE, codes_of, psm_of
-from psm_es.encoders import Space, load_encoder
+from psm_es.documents import GIVEN_SOURCE, OURS, codes_of, psm_of
+from psm_es.encoders import Space, load_encoder, load_text_encoder
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, NotFound, PsmError
@@ -96,7 +96,7 @@ class Ranker:
             levels = np.maximum(scale.ceilings + np.log(scale.cut_offs) - scale.floors, 0)
             neutral = sum(word.weight * float(levels[word.column]) for word in plan.words)
             neutral += plan.similarity.weight * (1 + plan.similarity.least) if plan.similarity else 0
-            unseen = {"bool": {"must_not": {"exists": {"field": "psm.id"}}}}
+            unseen = {"bool": {"must_not": OURS}}
             either = [self._compile(plan, live, True, filter), {"constant_score": {"filter": unseen, "boost": neutral}}]
             query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
             return {"window_size": window, "query": query | {"score_mode": "total"}}
@@ -285,5 +285,5 @@ class Ranker:
 
 @lru_cache(maxsize=1024)
 def _embed(space: Space, text: str) -> Floats:
-    vector: Floats = load_encoder(space).texts([text], alone=True)[0]
+    vector: Floats = load_text_encoder(space).texts([text], alone=True)[0]
     return vector

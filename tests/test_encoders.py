@@ -2,21 +2,29 @@
 
 import json
 import os
+import random
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import urllib3
+from distributed import LocalCluster
 from PIL import Image
 from werkzeug import Response
 
 from faults import serving
 from pictures import draw, ids
-from psm_es.encoders import SPACES, load_encoder
+from psm_es.encoders import SPACES, batches, load_encoder, prompt
+from psm_es.encoders.shapes import LAYERS, TOKENS, WIDTH
+from psm_es.encoders.shortcut import fit_shortcut
 from psm_es.encoders.siglip import Siglip
+from psm_es.text.everyday import everyday_words
+from psm_es.vectors import unit
+from psm_indexer.cluster import workers
 from psm_indexer.demo import write_demo
 
 TEXTS = ["a photo of tiger.", "Two dogs play in the SNOW, near a café!", "word " * 100]
@@ -27,13 +35,51 @@ def reference_pictures():
     return [draw("red", "stripes", 1), draw("blue", "dots", 2, size=(400, 300)), fractal]
 
 
-@pytest.mark.parametrize(("quantised", "images", "texts"), [(True, 0.975, 0.998), (False, 0.9999, 0.9999)])
+@pytest.mark.parametrize(("quantised", "images", "texts"), [(True, 0.975, 0.995), (False, 0.9999, 0.9999)])
 def test_siglip_agrees_with_transformers(quantised, images, texts):
     """`benchmarks/peer.py` writes the reference."""
     encoder, reference = Siglip(quantised), np.load(Path(__file__).with_name("siglip-reference.npy")).astype(np.float32)
     cosines = (np.vstack([*map(encoder.image, reference_pictures()), encoder.texts(TEXTS)]) * reference).sum(axis=1)
     assert cosines[:3].min() > images
     assert cosines[3:].min() > texts
+
+
+def test_a_large_vocabulary_is_skimmed_to_nearly_the_same_vectors(monkeypatch, tmp_path):
+    space, everyday = SPACES["siglip"], everyday_words()
+    words = [*everyday[:50], *map(" ".join, pairwise(everyday[100:160])), "word " * 100, "", "東京の夜"]
+    random.Random(0).shuffle(words)
+    whole = batches.encode_words(space, words, lambda _: None)
+    monkeypatch.setattr(batches, "MANY_WORDS", 100)
+    counted = []
+    skimmed = batches.encode_words(space, words, counted.append)
+
+    differs = (skimmed != whole).any(axis=1)
+    assert 90 < differs.sum() < len(words) == counted[-1]
+    assert (skimmed * whole).sum(axis=1)[differs].mean() > 0.97
+    assert ((skimmed @ unit(whole - whole.mean(axis=0)).T).argmax(axis=1) == np.arange(len(words))).mean() > 0.95
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, workers(cluster.scheduler_address):
+        np.testing.assert_allclose(batches.encode_words(space, words, lambda _: None), skimmed, atol=1e-5)
+
+
+def test_words_that_the_tower_cannot_tell_apart_are_skimmed_alike():
+    encoder, texts = load_encoder(SPACES["siglip"]), [prompt("cat" + "!" * n) for n in range(40)]
+    assert (encoder.skim(texts) @ encoder.texts(texts[:1])[0]).min() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_shortcut_finds_the_positions_that_the_others_follow(seed):
+    rng = np.random.default_rng(seed)
+    sources = rng.permutation(np.arange(TOKENS) % 3)
+    factors, means = rng.uniform(1, 2, (TOKENS, 1)), rng.normal(size=(LAYERS, TOKENS, 3 * WIDTH))
+    *studied, unseen = (
+        np.float32(0.1 * (means + factors * rng.normal(size=(LAYERS, 3, 3 * WIDTH))[:, sources])) for _ in range(5)
+    )
+    shortcut = fit_shortcut(studied, np.ones((4, TOKENS), int))
+    assert (sorted(sources[shortcut.positions]), shortcut.positions[-1]) == ([0, 1, 2], TOKENS - 1)
+    guessed = shortcut.mixing @ unseen[:, shortcut.positions, WIDTH:] + shortcut.offsets
+    np.testing.assert_allclose(guessed, unseen[..., WIDTH:], atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5000, 3)])

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import escape
 
 from psm_es import paths
-from psm_es.documents import GIVEN_SOURCE, assess, mapping, psm_of
+from psm_es.documents import GIVEN_SOURCE, OURS, assess, mapping, psm_of
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model.semantic import CONFIDENT
@@ -24,7 +24,6 @@ from psm_es.text.words import key
 from psm_indexer.fetch import is_url
 from psm_indexer.locations import Locations, decoded, shown
 from psm_indexer.progress import Progress, silent
-from psm_indexer.reindexing import OURS
 from psm_indexer.writer import Writer
 
 LEDGER = ".psm-es-export-1.sqlite"

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from threadpoolctl import threadpool_limits
 
-from psm_es.documents import psm_of
+from psm_es.documents import OURS, PICTURED, psm_of
 from psm_es.engine import bulk
 from psm_es.engine.client import path_of
 from psm_es.engine.dialect import Json
@@ -23,7 +23,6 @@ CLOCK_SLACK = 3600
 PASSES = 5
 WRITERS = 3
 STAGE = "Writing documents"
-OURS: Json = {"exists": {"field": "psm.id"}}
 
 
 def reindex(lease: Lease, progress: Progress, back: bool = False) -> Json:
@@ -67,10 +66,7 @@ def settle(lease: Lease) -> Json:
 
 def census(lease: Lease, index: str) -> dict[str, int]:
     documents = lease.engine.count(index, OURS)
-    return {
-        "documents": documents,
-        "imageless": documents - lease.engine.count(index, {"exists": {"field": "psm.hash"}}),
-    }
+    return {"documents": documents, "imageless": documents - lease.engine.count(index, PICTURED)}
 
 
 def abandon_copy(lease: Lease) -> None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from psm_es.documents import psm_of
+from psm_es.documents import PICTURED, WORDED, psm_of
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.model.numerics import blocks
@@ -54,10 +54,9 @@ def draw_sample(engine: Engine, pointer: Pointer, progress: Progress, also: Sequ
     """Every image up to the caps, a repeatable sample past them, and the ids in `also`."""
     index = pointer.index
     engine.refresh(index)
-    pictured, worded = {"exists": {"field": "psm.hash"}}, {"exists": {"field": "psm.text"}}
-    with_words = engine.count(index, {"bool": {"filter": [pictured, worded]}})
+    with_words = engine.count(index, {"bool": {"filter": [PICTURED, WORDED]}})
     rate = min(1, WITH_WORDS / max(with_words, 1))
-    wordless_rate = min(1, WITHOUT_WORDS / max(engine.count(index, pictured) - with_words, 1))
+    wordless_rate = min(1, WITHOUT_WORDS / max(engine.count(index, PICTURED) - with_words, 1))
     counts = word_counts(engine, index, ("tags", "people"))
     # Rounded to powers of two, so that the query has a few clauses and not one for each word.
     boosts = {word: 2.0 ** -max(0, (count // RARE_EXAMPLES).bit_length() - 1) for word, count in counts["tags"].items()}
@@ -67,14 +66,14 @@ def draw_sample(engine: Engine, pointer: Pointer, progress: Progress, also: Sequ
         return {"bool": {"filter": [query, {"range": {"psm.draw": {"lt": chance}}}]}}
 
     either = [
-        drawn(worded, rate),
-        drawn({"bool": {"must_not": worded}}, wordless_rate),
+        drawn(WORDED, rate),
+        drawn({"bool": {"must_not": WORDED}}, wordless_rate),
         {"term": {"psm.corrected": True}},
     ]
     for chance in set(boosts.values()):
         either.append(drawn({"terms": {"psm.tags": [word for word in boosts if boosts[word] == chance]}}, chance))
     either += [{"ids": {"values": list(also[rows])}} for rows in blocks(len(also), 10_000)]
-    query = {"bool": {"filter": [pictured, {"bool": {"should": either}}]}}
+    query = {"bool": {"filter": [PICTURED, {"bool": {"should": either}}]}}
 
     total = engine.count(index, query)
     documents: list[Json] = []

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from psm_es.documents import psm_of
+from psm_es.documents import OURS, PICTURED, WORDED, psm_of
 from psm_es.engine.dialect import Json
 from psm_es.store.collection import Collection
 from psm_indexer.lease import is_active
@@ -20,10 +20,10 @@ def status(collection: Collection) -> Json:
         return described | {"exists": False, "count": 0, "generation": 0, "skipped": []}
 
     filters = {
-        "count": {"exists": {"field": "psm.id"}},
+        "count": OURS,
         "ranked": {"term": {f"{pointer.live_prefix}.generation": pointer.generation}},
-        "with_images": {"exists": {"field": "psm.hash"}},
-        "with_words": {"exists": {"field": "psm.text"}},
+        "with_images": PICTURED,
+        "with_words": WORDED,
     }
     body = {"size": 0, "track_total_hits": True, "aggs": {"each": {"filters": {"filters": filters}}}}
     reply = engine.search(pointer.index, body, ignore_unavailable="true")
@@ -60,10 +60,7 @@ def findings(collection: Collection) -> Iterator[Json]:
         if unlisted := count - sum(note["kind"] == kind for note in report["notes"]):
             yield {"kind": kind, "path": "", "reason": f"{unlisted:,} more are counted and not listed"}
 
-    body = {
-        "query": {"exists": {"field": "psm.id"}},
-        "_source": ["psm.hash", "psm.fold", "psm.text", "psm.record.notes"],
-    }
+    body = {"query": OURS, "_source": ["psm.hash", "psm.fold", "psm.text", "psm.record.notes"]}
     with closing(sqlite3.connect("")) as seen:
         seen.execute("create table first (fold text primary key, id text, hash text)")
         for hit in (hit for hits in collection.engine.scan(pointer.index, body) for hit in hits):

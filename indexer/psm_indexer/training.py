@@ -7,12 +7,12 @@ from itertools import islice
 
 import numpy as np
 
-from psm_es.encoders import Space, prompt
-from psm_es.encoders.batches import encode_texts
+from psm_es.documents import OURS
+from psm_es.encoders import Space
+from psm_es.encoders.batches import encode_words
 from psm_es.engine.dialect import Json
 from psm_es.errors import EngineError, PsmError
 from psm_es.model.fit import Fit, fit_chapter, fit_default, text_levels
-from psm_es.model.numerics import blocks
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
 from psm_es.store.collection import Collection
@@ -23,7 +23,6 @@ from psm_es.vectors import Floats, unit
 from psm_indexer import indices
 from psm_indexer.lease import Lease
 from psm_indexer.progress import Progress
-from psm_indexer.reindexing import OURS
 from psm_indexer.sample import Sample, draw_sample, word_counts
 from psm_indexer.settings import Settings
 from psm_indexer.vocabulary import Vocabulary, choose_vocabulary
@@ -49,10 +48,8 @@ class Names:
         if (everyday := self.everyday()) is not None:
             self.vectors = dict(zip(everyday_words(), everyday.astype(np.float16), strict=False)) | self.vectors
         new = [gloss for gloss in dict.fromkeys(glosses) if gloss not in self.vectors]
-        for rows in blocks(len(new), 64):
-            progress("Reading words", rows.start, len(new))
-            vectors = encode_texts(self.space, [prompt(gloss) for gloss in new[rows]])
-            self.vectors.update(zip(new[rows], vectors.astype(np.float16), strict=True))
+        vectors = encode_words(self.space, new, lambda done: progress("Reading words", done, len(new)))
+        self.vectors.update(zip(new, vectors.astype(np.float16), strict=True))
         return np.array([self.vectors[gloss] for gloss in glosses], np.float32).reshape(-1, self.space.dimensions)
 
     def everyday(self) -> Floats | None:

@@ -11,7 +11,6 @@ from psm_es.errors import EngineError, PsmError
 from psm_es.model.numerics import blocks
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer, check_format
-from psm_es.vectors import unpack
 from psm_indexer.corrections import Corrections, concerning
 from psm_indexer.describe import with_words
 
@@ -106,7 +105,7 @@ class Writer:
         if corrections:
             psm["corrected"] = True
         if "embedding" in psm:
-            psm |= self.engine.dialect.vector_fields(unpack(psm["embedding"], self.pointer.space.dimensions))
+            psm |= self.engine.dialect.vector_fields(psm["embedding"], self.pointer.space.dimensions)
         psm["card"] = card(psm)
         psm["fold"] = NO_PICTURE + psm["id"]
         return psm

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from psm_es.errors import PsmError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from psm_es.vectors import Floats
+    from psm_es.vectors import Floats, Indices
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,16 @@ class Encoder(Protocol):
 
     def image(self, picture: Image, alone: bool = False) -> Floats: ...
 
+
+@runtime_checkable
+class TextEncoder(Protocol):
     def texts(self, texts: Sequence[str], alone: bool = False) -> Floats: ...
+
+    def lengths(self, texts: Sequence[str]) -> Indices:
+        """In tokens."""
+
+    def skim(self, texts: Sequence[str]) -> Floats:
+        """Close to `texts` and several times faster, for many short ones of one length."""
 
 
 def space_of(fingerprint: str) -> Space:
@@ -58,6 +67,13 @@ def load_encoder(space: Space) -> Encoder:
     from psm_es.encoders.siglip import Siglip
 
     return Siglip()
+
+
+def load_text_encoder(space: Space) -> TextEncoder:
+    encoder = load_encoder(space)
+    if not isinstance(encoder, TextEncoder):
+        raise PsmError(f"The {space.name} encoder cannot read text.")
+    return encoder
 
 
 def prompt(word: str) -> str:

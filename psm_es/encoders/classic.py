@@ -1,12 +1,9 @@
 """Colour and texture features. They need no download, and cannot read text."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from psm_es.errors import PsmError
 from psm_es.vectors import Floats, unit
 
 SIDE = 96
@@ -21,9 +18,6 @@ class Classic:
         rgb = np.asarray(small, np.float32) / 255
         grey = rgb.mean(axis=2)
         return unit(np.concatenate([_colours(small), 0.7 * _layout(rgb), _edges(grey), _texture(grey)]))
-
-    def texts(self, texts: Sequence[str], alone: bool = False) -> Floats:
-        raise PsmError("The classic encoder cannot read text.")
 
 
 def _colours(picture: Image.Image) -> Floats:

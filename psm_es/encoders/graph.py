@@ -1,21 +1,18 @@
 """A small builder of ONNX graphs, with the transformer pieces that both SigLIP towers use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Precision = Literal["float", "tensor", "token", "block"]
-"""How a matrix product quantises its input to int8: not at all, or with one scale per tensor, token or block."""
+from psm_es.encoders.shapes import HEAD_WIDTH, HEADS, WIDTH
 
-WIDTH = 768
-HEADS = 12
-HEAD_WIDTH = WIDTH // HEADS
-LAYERS = 12
-BLOCK = 128
+Array = NDArray[Any]
+Precision = Literal["float", "tensor", "token"]
+"""How a matrix product quantises its input to int8: not at all, or with one scale per tensor or per token."""
+
 CONTRIB = "com.microsoft"
 
 
@@ -46,14 +43,6 @@ class Graph:
         """x @ weight.T + bias, for `weight` of shape (outputs, inputs)."""
         if precision == "float":
             return self.op("Add", self.op("MatMul", x, weight.T), bias)
-        if precision == "block":
-            blocks = weight.reshape(len(weight), -1, BLOCK)
-            scale = np.abs(blocks).max(axis=2) / 127 + 1e-12
-            codes = (np.rint(blocks / scale[..., None]) + 128).astype(np.uint8)
-            shape = {"N": weight.shape[0], "K": weight.shape[1], "bits": 8, "block_size": BLOCK}
-            return self.op(
-                "MatMulNBits", x, codes, scale.ravel(), "", "", bias, domain=CONTRIB, accuracy_level=4, **shape
-            )
         # Seven bits, because processors without VNNI saturate on sums of full 8-bit products.
         scale = np.abs(weight).max(axis=1) / 63 + 1e-12
         codes = np.rint(weight.T / scale).astype(np.int8)
@@ -76,13 +65,20 @@ class Graph:
         normed = self.op("LayerNormalization", x, share, epsilon=1e-6)
         return self.linear(normed, folded / share, bias + weight @ shift, precision)
 
-    def layer(self, x: str, number: int, precision: Precision) -> str:
-        """One pre-norm block over x (batch, tokens, WIDTH)."""
-        name = f"encoder.layers.{number}."
+    def projections(self, x: str, layer: int, precision: Precision) -> str:
+        """A block's queries, keys and values, side by side, for x (batch, tokens, WIDTH)."""
+        name = f"encoder.layers.{layer}."
         weights, biases = zip(*(self.pair(f"{name}self_attn.{part}_proj") for part in "qkv"), strict=True)
-        qkv = self.normed_linear(x, name + "layer_norm1", np.concatenate(weights), np.concatenate(biases), precision)
-        heads = self.op("Transpose", self.op("Reshape", qkv, ints(0, 0, 3, HEADS, HEAD_WIDTH)), perm=[2, 0, 3, 1, 4])
-        query, key, value = (self.op("Gather", heads, np.array(part, np.int64)) for part in range(3))
+        return self.normed_linear(x, name + "layer_norm1", np.concatenate(weights), np.concatenate(biases), precision)
+
+    def heads(self, x: str, parts: int) -> list[str]:
+        """(batch, tokens, parts * WIDTH) -> `parts` times (batch, HEADS, tokens, HEAD_WIDTH)."""
+        split = self.op("Transpose", self.op("Reshape", x, ints(0, 0, parts, HEADS, HEAD_WIDTH)), perm=[2, 0, 3, 1, 4])
+        return [self.op("Gather", split, np.array(part, np.int64)) for part in range(parts)]
+
+    def attend(self, x: str, heads: Sequence[str], layer: int, precision: Precision) -> str:
+        """The rest of a pre-norm block."""
+        name, (query, key, value) = f"encoder.layers.{layer}.", heads
         logits = self.op("FusedMatMul", query, key, domain=CONTRIB, alpha=HEAD_WIDTH**-0.5, transB=1)
         mixed = self.op("Transpose", self.op("MatMul", self.op("Softmax", logits), value), perm=[0, 2, 1, 3])
         mixed = self.op("Reshape", mixed, ints(0, 0, WIDTH))
@@ -94,13 +90,14 @@ class Graph:
         second: Precision = "token" if precision == "tensor" else precision
         return self.op("Add", x, self.linear(hidden, *self.pair(f"{mlp}.fc2"), second))
 
-    def serialise(self, name: str, kind: int, shape: list[int | str], output: str) -> bytes:
+    def serialise(self, inputs: Mapping[str, tuple[int, list[int | str]]], outputs: Sequence[str]) -> bytes:
+        """`inputs` has the type and shape of each."""
         helper = onnx.helper
         graph = helper.make_graph(
             self.nodes,
             "siglip",
-            [helper.make_tensor_value_info(name, kind, shape)],
-            [helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)],
+            [helper.make_tensor_value_info(name, *form) for name, form in inputs.items()],
+            [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
             self.constants,
         )
         opsets = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]

@@ -19,15 +19,20 @@ from PIL import Image
 from sentencepiece import SentencePieceProcessor
 
 from psm_es import paths
+from psm_es.encoders.shapes import TOKENS, WIDTH
+from psm_es.encoders.shortcut import WHOLE, Shortcut, fit_shortcut
 from psm_es.errors import PsmError
-from psm_es.vectors import Floats, unit
+from psm_es.model.numerics import blocks
+from psm_es.vectors import Floats, Indices, unit
 
 REPOSITORY = "google/siglip-base-patch16-224"
 WEIGHTS_SHA256 = "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8"
 DOWNLOAD_MB = 815
 SIDE = 224
-TOKENS = 64
 END_OF_TEXT = 1
+STUDIED = 16
+"""How many texts `skim` reads whole, to learn its shortcut."""
+SKIM_POSITIONS = 160
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 log = logging.getLogger(__name__)
@@ -39,7 +44,7 @@ class Siglip:
         self.providers = ["CUDAExecutionProvider"] * gpu + ["CPUExecutionProvider"]
         # The int8 operators run on processors only.
         self.quantised = not gpu if quantised is None else quantised
-        self.folder = paths.downloads() / f"siglip-1-{'int8' if self.quantised else 'float32'}"
+        self.folder = paths.downloads() / f"siglip-2-{'int8' if self.quantised else 'float32'}"
         self._sessions: dict[tuple[str, bool], Any] = {}
         self._lock = threading.Lock()
 
@@ -55,16 +60,35 @@ class Siglip:
         return unit(self._session("image", alone).run(None, {"pixels": pixels[None]})[0][0])
 
     def texts(self, texts: Sequence[str], alone: bool = False) -> Floats:
-        session = self._session("text", alone)
-        # The tower was trained on lower-case text without punctuation, padded to full length with no mask.
+        # One at a time, because the texts of a batch share their scale of quantisation.
+        vectors = [self._read(row[None], WHOLE, alone)[0] for row in self._tokens(texts)]
+        return unit(np.array(vectors).reshape(-1, WIDTH))
+
+    def skim(self, texts: Sequence[str]) -> Floats:
+        tokens = self._tokens(texts)
+        studied = np.random.default_rng(0).permutation(len(texts))[:STUDIED]
+        shortcut = fit_shortcut((np.concatenate(self._read(tokens[[row]], WHOLE)[1:]) for row in studied), tokens)
+        batches = blocks(len(texts), SKIM_POSITIONS // len(shortcut.positions))
+        return unit(np.concatenate([self._read(tokens[rows], shortcut)[0] for rows in batches]))
+
+    def lengths(self, texts: Sequence[str]) -> Indices:
+        counts: Indices = (self._tokens(texts) != END_OF_TEXT).sum(axis=1)
+        return counts
+
+    def _tokens(self, texts: Sequence[str]) -> Indices:
+        """The tower was trained on lower-case text without punctuation, padded to full length with no mask."""
         tokens = np.full((len(texts), TOKENS), END_OF_TEXT, np.int64)
         for row, text in zip(tokens, texts, strict=True):
             ids = self._tokenizer.encode(text.lower().translate(_NO_PUNCTUATION))[: TOKENS - 1]
             row[: len(ids)] = ids
-        return unit(session.run(None, {"tokens": tokens})[0])
+        return tokens
+
+    def _read(self, tokens: Indices, shortcut: Shortcut, alone: bool = False) -> list[Floats]:
+        return list(self._session("text", alone).run(None, {"tokens": tokens[:, shortcut.positions], **vars(shortcut)}))
 
     @cached_property
     def _tokenizer(self) -> Any:
+        self.prepare()
         return SentencePieceProcessor(model_proto=(self.folder / "spiece.model").read_bytes())
 
     def _session(self, tower: str, alone: bool) -> Any:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import TensorProto
 
-from psm_es.encoders.graph import HEAD_WIDTH, HEADS, LAYERS, WIDTH, Array, Graph, Precision, ints
+from psm_es.encoders.graph import Array, Graph, Precision, ints
+from psm_es.encoders.shapes import HEAD_WIDTH, HEADS, LAYERS, TOKENS, WIDTH
 
 
 def image_tower(weights: Mapping[str, Array], quantised: bool) -> bytes:
@@ -18,11 +19,12 @@ def image_tower(weights: Mapping[str, Array], quantised: bool) -> bytes:
     # Scaling pixels to [-1, 1] is folded into the patch embedding.
     offset = bias - kernel.sum(axis=1) + graph.weights["embeddings.position_embedding.weight"]
     x = graph.linear(patches, kernel / 127.5, offset, "float")
-    for number in range(LAYERS):
-        x = graph.layer(x, number, "tensor" if quantised else "float")
+    precision: Precision = "tensor" if quantised else "float"
+    for layer in range(LAYERS):
+        x = graph.attend(x, graph.heads(graph.projections(x, layer, precision), 3), layer, precision)
     pooled = _attention_pool(graph, graph.norm(x, "post_layernorm"))
     output = graph.feed_forward(pooled, "head.layernorm", "head.mlp", "float")
-    return graph.serialise("pixels", TensorProto.UINT8, ["batch", 224, 224, 3], output)
+    return graph.serialise({"pixels": (TensorProto.UINT8, ["batch", 224, 224, 3])}, [output])
 
 
 def _attention_pool(graph: Graph, x: str) -> str:
@@ -39,18 +41,31 @@ def _attention_pool(graph: Graph, x: str) -> str:
 
 
 def text_tower(weights: Mapping[str, Array], quantised: bool) -> bytes:
-    """tokens (batch, 64) -> (batch, 768), read from the last token."""
+    """tokens (batch, n) and the fields of a `Shortcut` -> (batch, 768), then each layer's projections."""
     graph = Graph(weights, "text_model.")
     table = graph.weights["embeddings.token_embedding.weight"].astype(np.float16)
     x = graph.op(
         "Add",
         graph.op("Cast", graph.op("Gather", table, "tokens"), to=TensorProto.FLOAT),
-        graph.weights["embeddings.position_embedding.weight"],
+        graph.op("Gather", graph.weights["embeddings.position_embedding.weight"], "positions"),
     )
-    # Block scales are more exact than a tensor's, and keep the texts of a batch independent.
-    precision: Precision = "block" if quantised else "float"
-    for number in range(LAYERS):
-        x = graph.layer(x, number, precision)
-    last = graph.norm(graph.op("Gather", x, np.array(-1, np.int64), axis=1), "final_layer_norm")
-    output = graph.linear(last, *graph.pair("head"), "float")
-    return graph.serialise("tokens", TensorProto.INT64, ["batch", 64], output)
+    precision: Precision = "tensor" if quantised else "float"
+    projections = []
+    for layer in range(LAYERS):
+        projections.append(graph.projections(x, layer, precision))
+        query = graph.op("Slice", projections[-1], ints(0), ints(WIDTH), ints(2))
+        computed = graph.op("Slice", projections[-1], ints(WIDTH), ints(3 * WIDTH), ints(2))
+        mixing, offsets = (graph.op("Gather", name, np.array(layer, np.int64)) for name in ("mixing", "offsets"))
+        memory = graph.op("Add", graph.op("MatMul", mixing, computed), offsets)
+        if layer == LAYERS - 1:
+            # The text is read from its last position alone.
+            x, query = (graph.op("Gather", values, ints(-1), axis=1) for values in (x, query))
+        x = graph.attend(x, [*graph.heads(query, 1), *graph.heads(memory, 2)], layer, precision)
+    last = graph.norm(graph.op("Reshape", x, ints(-1, WIDTH)), "final_layer_norm")
+    inputs: dict[str, tuple[int, list[int | str]]] = {
+        "tokens": (TensorProto.INT64, ["batch", "n"]),
+        "positions": (TensorProto.INT64, ["n"]),
+        "mixing": (TensorProto.FLOAT, [LAYERS, TOKENS, "n"]),
+        "offsets": (TensorProto.FLOAT, [LAYERS, TOKENS, 2 * WIDTH]),
+    }
+    return graph.serialise(inputs, [graph.linear(last, *graph.pair("head"), "float"), *projections])

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from psm_es.vectors import Codes, quantise, unit
+from psm_es.vectors import Codes, quantise, unit, unpack
 
 Json = dict[str, Any]
 
@@ -48,8 +48,8 @@ class Dialect(Protocol):
 
     def vector_mapping(self, dimensions: int) -> Json: ...
 
-    def vector_fields(self, codes: Codes) -> Json:
-        """What a document needs beside `psm.embedding`, for its images' codes (n, D)."""
+    def vector_fields(self, embedding: str, dimensions: int) -> Json:
+        """What a document needs beside `psm.embedding`."""
 
     def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
         """Scores `weight * (1 + cosine)`, for documents that pass the filters `among` with a cosine from `least`."""
@@ -72,8 +72,8 @@ class Elasticsearch:
         vector = {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
         return {"embedding": {"type": "binary"}, "vector": vector}
 
-    def vector_fields(self, codes: Codes) -> Json:
-        return {"vector": self.compared(codes).tobytes().hex()}
+    def vector_fields(self, embedding: str, dimensions: int) -> Json:
+        return {"vector": self.compared(unpack(embedding, dimensions)).tobytes().hex()}
 
     def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
         neighbours = NEIGHBOURS if depth <= NEIGHBOURS else 10_000
@@ -99,7 +99,7 @@ class OpenSearch:
     def vector_mapping(self, dimensions: int) -> Json:
         return {"embedding": {"type": "binary", "doc_values": True}}
 
-    def vector_fields(self, codes: Codes) -> Json:
+    def vector_fields(self, embedding: str, dimensions: int) -> Json:
         return {}
 
     def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from psm_es.documents import concept_name
+from psm_es.documents import OURS, PICTURED, concept_name
 from psm_es.engine.dialect import Dialect, Json
 from psm_es.query.fields import NOTHING
 from psm_es.query.plan import Mention, Plan, Similarity, Word
@@ -52,7 +52,7 @@ def compile_plan(plan: Plan, target: Target, everything: bool, filters: Sequence
         alike = _alike(plan, plan.similarity, target, everything, required, relevant, must_not, depth)
         must.append(_any(alike))
     elif not must:
-        required.append({"exists": {"field": "psm.id"}})
+        required.append(OURS)
     clauses = {"must": must, "should": should, "filter": required, "must_not": must_not}
     return {"bool": {name: queries for name, queries in clauses.items() if queries}}
 
@@ -89,9 +89,7 @@ def _alike(
         ways.append(_constant({"bool": {"filter": each}}, 0))
     if plan.example_words:
         shared = [_constant(target.term("likely", word), points) for word, points in plan.example_words.items()]
-        imageless = _constant(
-            {"bool": {"must_not": {"exists": {"field": "psm.hash"}}}}, similarity.weight * (1 + IMAGELESS_COSINE)
-        )
+        imageless = _constant({"bool": {"must_not": PICTURED}}, similarity.weight * (1 + IMAGELESS_COSINE))
         ways.append({"bool": {"must": [imageless, _any(shared)]}})
     return ways
 

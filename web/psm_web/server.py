@@ -10,7 +10,7 @@ from typing import Any
 
 from waitress.server import create_server
 
-from psm_es.encoders import load_encoder
+from psm_es.encoders import load_text_encoder
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_web import capacity, uploads
@@ -53,7 +53,7 @@ def _keep_house(service: Service) -> None:
     """Loads the text tower before the first sentence asks for it, then deletes uploads as they expire."""
     with suppress(PsmError, OSError):
         if (space := service.ranker.live().pointer.space).reads_text:
-            load_encoder(space).texts([""], alone=True)
+            load_text_encoder(space).texts([""], alone=True)
     while True:
         service.uploads.expire()
         time.sleep(SWEEP_SECONDS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from psm_es.documents import mapping
+from psm_es.documents import mapping, mark_of
 from psm_es.encoders import load_encoder
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine, path_of
@@ -40,7 +40,8 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
         lease.commit(source=planned.source, fields=searched.fields(read_fields(planned.source)), **where)
         update_settings(lease, options.settings)
         psm = mapping(engine.dialect, planned.space.dimensions, collection.name, attached=True)
-        for concrete in [each for each in survey.indices if survey.attached_name(each) != collection.name[:50]]:
+        mark = mark_of(collection.name)
+        for concrete in [each for each in survey.indices if survey.attached_name(each) != mark]:
             engine.request("PUT", path_of(concrete, "_mapping"), {"properties": {"psm": psm}})
 
         run = Run(lease, Notes(), progress)

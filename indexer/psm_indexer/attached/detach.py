@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 
+from psm_es.documents import OURS, mark_of
 from psm_es.engine import bulk
 from psm_es.engine.client import path_of
 from psm_es.engine.dialect import Json
@@ -12,7 +13,7 @@ from psm_indexer import indices
 from psm_indexer.attached.survey import Survey
 from psm_indexer.lease import Lease, leased
 from psm_indexer.progress import Progress, silent
-from psm_indexer.reindexing import OURS, PASSES
+from psm_indexer.reindexing import PASSES
 from psm_indexer.writer import VERSIONED, write_safely
 
 
@@ -20,7 +21,7 @@ def detach(collection: Collection, index: str, progress: Progress = silent) -> J
     engine = collection.engine
     survey = Survey.of(engine, index)
     names = survey.attached_names()
-    if collection.name[:50] not in names:
+    if mark_of(collection.name) not in names:
         raise PsmError(
             f"{index} is attached as {min(names)}. Add --name {min(names)}." if names else f"{index} is not attached."
         )

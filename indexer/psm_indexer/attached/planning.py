@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from psm_es.documents import mark_of
 from psm_es.encoders import SPACES
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, PsmError
@@ -60,7 +61,7 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
     engine, name = collection.engine, collection.name
     survey = Survey.of(engine, index)
     survey.check_updatable()
-    for other in survey.attached_names() - {name[:50]}:
+    for other in survey.attached_names() - {mark_of(name)}:
         if Collection(engine, other).find_pointer():
             raise PsmError(f"{index} is attached already, as {other}. Add --name {other}.")
     existing = collection.find_pointer()
