@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from psm_es import paths
-from psm_es.commands.shared import json_option, plain, print_json, say, with_collection
+from psm_es.commands.shared import Function, json_option, plain, print_json, say, with_collection
 from psm_es.errors import PsmError
 from psm_indexer.cluster import workers
 from psm_indexer.commands.shared import print_run, progress_bars, scheduler_option, with_settings
@@ -28,15 +28,21 @@ def _names(context: click.Context, parameter: click.Parameter, value: str | None
     return [name.strip() for name in (value or "").split(",") if name.strip()]
 
 
-encoder_option = click.option(
-    "--encoder", type=click.Choice(["siglip", "classic"]), help="Default: siglip. classic needs no download."
-)
-language_option = click.option(
-    "--language", metavar="CODE", callback=_language, help="The language of the words. Default: en."
-)
-hosts_option = click.option(
-    "--allow-host", "hosts", multiple=True, metavar="HOST", help="Fetch images from this host[:port]. May be repeated."
-)
+def with_reading_options(command: Function) -> Function:
+    """What `index` and `attach` share, the model's options and the collection included."""
+    encoders = click.Choice(["siglip", "classic"])
+    hosts = "Fetch images from this host[:port]. May be repeated."
+    for decorate in (
+        with_collection,
+        with_settings,
+        json_option,
+        scheduler_option,
+        click.option("--allow-host", "hosts", multiple=True, metavar="HOST", help=hosts),
+        click.option("--language", metavar="CODE", callback=_language, help="The language of the words. Default: en."),
+        click.option("--encoder", type=encoders, help="Default: siglip. classic needs no download."),
+    ):
+        command = decorate(command)
+    return command
 
 
 @click.command()
@@ -48,13 +54,7 @@ hosts_option = click.option(
 @click.option("--shrunk", is_flag=True, help="SOURCE has lost over half of its images, and that is right.")
 @click.option("--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: 1.")
 @click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: 1 if there is a second node.")
-@encoder_option
-@language_option
-@hosts_option
-@scheduler_option
-@json_option
-@with_settings
-@with_collection
+@with_reading_options
 def index(collection: "Collection", source: Path, scheduler: str | None, as_json: bool, **given: Any) -> None:
     """Index a folder or manifest. A later run reads only what changed, and keeps the options of the last."""
     from psm_indexer.indexing import IndexOptions, index_source
@@ -89,13 +89,7 @@ index.params += [
 @click.option(
     "--interval", type=click.FloatRange(0.1), default=10, show_default=True, help="Seconds between --watch's passes."
 )
-@encoder_option
-@language_option
-@hosts_option
-@scheduler_option
-@json_option
-@with_settings
-@with_collection
+@with_reading_options
 def attach(
     collection: "Collection",
     index: str,
