@@ -128,7 +128,8 @@ def test_any_other_address_needs_a_token(shared, home):
     assert web.get("/health").status_code == 200
 
 
-def test_slow_queries_are_refused_past_capacity_and_hold_up_no_word_query(shared, home, monkeypatch):
+@pytest.mark.parametrize("through_search", [False, True])
+def test_slow_queries_are_refused_past_capacity_and_hold_up_no_word_query(shared, home, monkeypatch, through_search):
     monkeypatch.setattr(capacity, "SLOW_REQUESTS", 1)
     for name, value in shared.node.environment.items():
         monkeypatch.setenv(name, value)
@@ -142,7 +143,11 @@ def test_slow_queries_are_refused_past_capacity_and_hold_up_no_word_query(shared
 
     with faulty(shared.node, hold_vectors) as url, ThreadPoolExecutor() as pool:
         app = create_app(Collection(connect(url), shared.name), home)
-        slow = pool.submit(app.test_client().get, "/api/search?like=red-dots-1")
+        if through_search:
+            body = {"query": {"bool": {"should": [{"psm": {"like": [id]}} for id in ("red-dots-1", "blue-dots-1")]}}}
+            slow = pool.submit(app.test_client().post, f"/{shared.name}/_search", json=body)
+        else:
+            slow = pool.submit(app.test_client().get, "/api/search?like=red-dots-1")
         assert entered.wait(60)
         refused, words = (app.test_client().get(f"/api/search?{query}") for query in ("like=red-dots-2", "q=red"))
         release.set()

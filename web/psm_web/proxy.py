@@ -1,5 +1,8 @@
 """`POST /NAME/_search`: the engine's own search, in which `{"psm": {...}}` may stand for a query."""
 
+from contextlib import ExitStack, nullcontext
+from functools import cache
+
 from flask import Blueprint, Response, jsonify, request
 
 from psm_es.engine.client import path_of
@@ -33,7 +36,10 @@ def search(name: str) -> Response:
         body["timeout"] = timeout
 
     def run(live: Live) -> object:
-        pinned = ranker.pinned(live)
+        pinned, held = ranker.pinned(live), ExitStack()
+        # The first clause that needs vectors takes the lane, and keeps it until the engine has compared them.
+        take_lane = cache(lambda: held.enter_context(ranker.slow_lane()))
+        pinned.slow_lane = lambda: nullcontext(take_lane())
 
         def expand(clause: Json, rescoring: bool, filters: list[Json]) -> Json:
             if unknown := clause.keys() - {"text", "like", "all", "boost"}:
@@ -46,7 +52,8 @@ def search(name: str) -> Response:
             return {"bool": {"must": query, "boost": clause.get("boost", 1)}}
 
         path = path_of(live.pointer.index, "_search")
-        return ranker.engine.request("POST", path, SearchBody(expand).rewrite(body), **parameters)
+        with held:
+            return ranker.engine.request("POST", path, SearchBody(expand).rewrite(body), **parameters)
 
     return jsonify(ranker.consistently(run))
 
