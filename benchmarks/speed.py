@@ -42,9 +42,12 @@ def settle(engine):
         time.sleep(1)
 
 
-def build(manifest, *where):
-    runs = [("index", manifest), ("train",), ("reindex",)]
-    return {command[0]: measured(*command, "--name", NAME, *where) for command in runs}
+def build(manifest, url=None):
+    costs, engine = {}, connect(url)
+    for command in (("index", manifest), ("train",), ("reindex",)):
+        settle(engine)
+        costs[command[0]] = measured(*command, "--name", NAME, *(("--engine", url) if url else ()))
+    return costs
 
 
 def bare_bulk(collection, seconds):
@@ -93,16 +96,17 @@ def bare_bulk(collection, seconds):
 def training(mixer, scratch, quick, seconds_an_image):
     images, words = (2000, 600) if quick else (17_000, 7736)
     manifest = write_collection(scratch / "words.jsonl", mixer.with_rare_words(images, words), "words")
-    first = measured("index", manifest, "--name", "bench-words")
-    again = measured("train", "--name", "bench-words")
+    # With a vocabulary of one word, so that the first `train` meets all the others for the first time.
+    (vocabulary := scratch / "vocabulary.txt").write_text("sky")
+    measured("index", manifest, "--name", "bench-words", "--vocabulary", vocabulary)
+    vocabulary.write_text("")
+    first, again = (measured("train", "--name", "bench-words", "--vocabulary", vocabulary) for _ in range(2))
     encoding = images * seconds_an_image
-    what = f"`train` on {images:,} images and {again.result['new']['words']:,} words, against encoding them"
-    show(what, f"{again.seconds / encoding:.1%}", f"{again.seconds:.0f} s against {encoding:.0f}")
-    show(
-        "... the first `index` without its encoding: text tower, fit and writes",
-        f"{first.seconds / encoding:.1%}",
-        f"{first.seconds:.0f} s",
-    )
+    for what, cost in (
+        (f"`train` on {images:,} images and {first.result['new']['words']:,} new words, against encoding them", first),
+        ("... again, with the words already read", again),
+    ):
+        show(what, f"{cost.seconds / encoding:.1%}", f"{cost.seconds:.0f} s against {encoding:.0f}")
 
 
 def run(arguments, scratch):
@@ -122,7 +126,7 @@ def run(arguments, scratch):
     if "elasticsearch" in parts and arguments.elasticsearch:
         collection, index = Collection(connect(arguments.elasticsearch), NAME), f"psm-es.{NAME}.peer"
         try:
-            bare_bulk(collection, build(manifest, "--engine", arguments.elasticsearch)["reindex"].seconds)
+            bare_bulk(collection, build(manifest, arguments.elasticsearch)["reindex"].seconds)
             load_vectors(collection.engine, index, mixer.batches(small))
             settle(collection.engine)
             queries.warm(ranker := Ranker(collection.engine, NAME))

@@ -13,6 +13,7 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
+from psm_es.descriptions import CARDS
 from psm_es.documents import GIVEN_SOURCE, assess, psm_of
 from psm_es.encoders import prompt
 from psm_es.vectors import unit, unpack
@@ -81,19 +82,20 @@ def latencies(ranker, queries):
 
 
 def against_match(ranker, queries):
-    def match(text):
-        return ranker.engine.search(
-            ranker.collection.name, {"query": {"match": {"title": text}}, "size": HITS, "_source": ["title", "tags"]}
+    def match(fetch):
+        return lambda text: ranker.engine.search(
+            ranker.collection.name, {"query": {"match": {"title": text}}, "size": HITS} | fetch
         )
 
     asked = queries.words + queries.pairs
-    compare(asked * 10, lambda text: _search(ranker, text), match)
-    ours, theirs = np.percentile(compare(asked * 5, lambda text: _search(ranker, text), match), 95, axis=1)
-    show(
-        f"One or two words at {ranker.live().pointer.documents:,}, p95, against `match`",
-        f"{ours / theirs:.1f}x the time",
-        f"{ours:.1f} ms against {theirs:.1f}",
-    )
+    methods = (lambda text: _search(ranker, text), match({"_source": ["title", "tags"]}), match(CARDS))
+    compare(asked * 10, *methods)
+    ours, usual, lean = np.percentile(compare(asked * 10, *methods), 95, axis=1)
+    for what, theirs in (
+        (f"One or two words at {ranker.live().pointer.documents:,}, p95, against `match`", usual),
+        ("... against one that fetches its hits from doc values, as we do", lean),
+    ):
+        show(what, f"{ours / theirs:.1f}x the time", f"{ours:.1f} ms against {theirs:.1f}")
 
 
 def recall(ranker, queries):

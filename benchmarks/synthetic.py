@@ -9,6 +9,8 @@ import numpy as np
 from harness import rows_of
 from psm_es import paths
 from psm_es.encoders import SPACES
+from psm_es.text.restricted import is_restricted
+from psm_es.text.words import key
 from psm_es.vectors import quantise, unit
 from psm_indexer.cache import open_cache
 
@@ -40,13 +42,13 @@ class Mixer:
 
     def with_rare_words(self, count, words):
         """Every row has tags, and the vocabulary has `words` of them, used by Zipf's law."""
-        rng = np.random.default_rng(0)
-        real = sorted({tag for tags in self.tags for tag in tags})
-        names = ["".join(parts) for parts in product("bdfgklmnprt", "aeiou", "bdfgklmnprt", "aeiou", "dkmnt")][
-            : words - len(real)
-        ]
+        rng, batches = np.random.default_rng(0), list(self.batches(count))
+        real = {key(tag, "en") for rows, _ in batches for row in rows for tag in row["tags"]}
+        invented = map("".join, product("bdfgklmnprt", "aeiou", "bdfgklmnprt", "aeiou", "dkmnt"))
+        names = [name for name in invented if key(name, "en") == name and name not in real and not is_restricted(name)]
+        names = names[: words - sum(not is_restricted(word) for word in real)]
         odds = 1 / np.arange(10, 10 + len(names))
-        for rows, vectors in self.batches(count):
+        for rows, vectors in batches:
             for row, picks in zip(rows, rng.choice(len(names), (len(rows), 3), p=odds / odds.sum()), strict=True):
                 row |= {
                     "title": "",
