@@ -1,5 +1,6 @@
 """`psm-es`: assembles each package's commands, importing one only when it is run."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -78,6 +79,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Batches of documents are many small objects without cycles, which the default threshold scans over and over.
     gc.set_threshold(100_000)
+    # The collections at exit find nothing that matters, and are a tenth of a short command's time.
+    atexit.register(gc.freeze)
     # The clients log each failed request with its address. Our own errors say what matters.
     for name in ("opensearch", "elastic_transport", "elasticsearch", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -1,10 +1,10 @@
 """Hits, documents and concepts as the commands and the API present them."""
 
 import base64
-import json
 from urllib.parse import unquote
 
 import numpy as np
+import orjson
 
 from psm_es.documents import KEPT_CONCEPTS, assess, psm_of
 from psm_es.engine.client import to_json
@@ -31,7 +31,7 @@ def card(psm: Json) -> str:
 
 def read_card(hit: Json) -> Json:
     # OpenSearch leaves the padding off.
-    return dict(json.loads(base64.b64decode(hit["fields"]["psm.card"][0] + "==")))
+    return dict(orjson.loads(base64.b64decode(hit["fields"]["psm.card"][0] + "==")))
 
 
 def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_WORDS) -> list[Json]:

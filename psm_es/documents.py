@@ -186,7 +186,7 @@ def _evidence(documents: Sequence[Json], lexicon: Lexicon) -> Floats:
 
 
 def _names(chosen: Mask, names: "np.ndarray[tuple[int], np.dtype[np.object_]]") -> list[list[str]]:
-    flat, ends = names[np.nonzero(chosen)[1]].tolist(), chosen.sum(axis=1).cumsum().tolist()
+    flat, ends = names[np.flatnonzero(chosen) % max(len(names), 1)].tolist(), chosen.sum(axis=1).cumsum().tolist()
     return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from PIL import Image
+from PIL import Image, ImageFile
 from PIL.ExifTags import Base as Tag
 from pillow_heif import register_heif_opener
 
@@ -22,7 +22,7 @@ _SENSOR_PHOTOMETRICS = (32803, 34892)
 _PNG_METADATA = (b"tEXt", b"zTXt", b"iTXt", b"iCCP", b"eXIf")
 
 
-def open_image(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> ImageFile.ImageFile:
     return Image.open(io.BytesIO(data), formats=FORMATS)
 
 

@@ -123,6 +123,9 @@ def _decode(data: bytes, side: int, max_pixels: int, orientation: int | None = N
         _check_pixels(width, height, max_pixels)
         with _huge_turn if width * height > _HUGE_PIXELS else nullcontext():
             drafted = image.draft(None, (side, side))
+            if drafted:
+                # The JPEG decoder takes a slower path near the end of each piece that it is fed.
+                image.decodermaxblock = 16 << 20
             image.load()
             if not drafted:
                 width, height = image.size

@@ -78,19 +78,17 @@ def draw_sample(engine: Engine, pointer: Pointer, progress: Progress, also: Sequ
     total = engine.count(index, query)
     documents: list[Json] = []
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for hits in engine.scan(index, {"query": query, "_source": _SOURCE}):
+    # Filtering `_source` takes the engine longer than sending it, unless it is an owner's and may be huge.
+    for hits in engine.quick.scan(index, {"query": query, "_source": _SOURCE if pointer.attached else True}):
         for hit in hits:
             psm = psm_of(hit)
-            for tag in [*psm["record"].pop("tags", ()), *(c["word"] for c in psm.get("corrections", {}).values())]:
+            for tag in [*psm["record"].get("tags", ()), *(c["word"] for c in psm.get("corrections", {}).values())]:
                 spellings[key(tag, pointer.language)][label(tag)] += 1
-            chances = [
-                rate if psm.pop("text", None) else wordless_rate,
-                *(boosts.get(w, 0) for w in psm.get("terms", ())),
-            ]
-            codes = unpack(psm.pop("embedding"), pointer.space.dimensions)
-            documents.append(
-                psm | {"id": hit["_id"], "codes": codes, "chance": 1 if "corrections" in psm else max(chances)}
-            )
+            chances = [rate if psm.get("text") else wordless_rate, *(boosts.get(w, 0) for w in psm.get("terms", ()))]
+            document: Json = {name: psm[name] for name in ("draw", "terms", "corrections") if name in psm}
+            document |= {"id": hit["_id"], "groups": psm["record"]["groups"]}
+            document["codes"] = unpack(psm["embedding"], pointer.space.dimensions)
+            documents.append(document | {"chance": 1 if "corrections" in psm else max(chances)})
         progress("Reading features", len(documents), total)
 
     # The engine's order is arbitrary, and a model must be repeatable.
@@ -105,7 +103,7 @@ def _placeholders(documents: list[Json]) -> set[str]:
     """A picture on many documents whose words disagree. A product's sizes share a picture too, but they agree."""
     words: defaultdict[str, list[Json]] = defaultdict(list)
     for psm in documents:
-        for group in set(psm["record"]["groups"]):
+        for group in set(psm["groups"]):
             words[group].append(psm.get("terms", {}))
     found = set()
     for group, lists in words.items():
@@ -119,7 +117,7 @@ def _placeholders(documents: list[Json]) -> set[str]:
 def _distinct(documents: list[Json], placeholders: set[str]) -> list[Picture]:
     pictures: dict[str, Picture] = {}
     for psm in documents:
-        groups = psm["record"]["groups"]
+        groups = psm["groups"]
         # A document's words are about its first real image.
         place = next((place for place, group in enumerate(groups) if group not in placeholders), 0)
         picture = pictures.setdefault(groups[place], Picture([], psm["codes"][place], 1 / psm["chance"]))

@@ -32,7 +32,7 @@ SIDE = 224
 END_OF_TEXT = 1
 STUDIED = 16
 """How many texts `skim` reads whole, to learn its shortcut."""
-SKIM_POSITIONS = 160
+SKIM_POSITIONS = 96
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 log = logging.getLogger(__name__)
