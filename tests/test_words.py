@@ -12,7 +12,7 @@ from psm_es.store.lexicon import Lexicon
 from psm_es.text.extraction import words_from
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
-from psm_indexer.settings import read_vocabulary
+from psm_indexer.word_lists import read_vocabulary, read_withheld_words
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,8 @@ def test_which_words_go_to_the_model_and_which_to_the_text_tower(query, firm, te
         "\ufeffMy words;;\r\n\r\n Term ;SYNONYMS;Gloss\r\nRock;Röcke, Kilt;skirt\r\n;;\r\nBoot;;\r\n",
         "gloss\tterm\tsynonyms\nskirt\tRock\tRöcke; Kilt\n\tBoot\n",
         '# comment\n"Rock", "Röcke, Kilt", "skirt"\nBoot',
+        "Words, as of 2024\nTerm;Synonyms;Gloss\nRock;Röcke|Kilt;skirt\nTerm;Synonyms;Gloss\nBoot\n",
+        "Rock;Röcke, Kilt;skirt\rBoot\r",
     ],
 )
 def test_a_vocabulary_as_people_save_it(tmp_path, text):
@@ -135,9 +137,25 @@ def test_a_vocabulary_as_people_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"), [(b"a\nb,c,d,e\n", "line 2: has more cells"), ("Röcke".encode("utf-16"), "not UTF-8")]
+    ("data", "cause"),
+    [
+        (b"a\nb,c,d,e\n", "line 2: has more cells"),
+        ("Röcke".encode("utf-16"), "not UTF-8"),
+        (b"tiger\nword\nlion\n", "line 2: 'word' may be a header or a term"),
+    ],
 )
 def test_a_bad_vocabulary_names_its_cause(tmp_path, data, cause):
     (tmp_path / "terms.csv").write_bytes(data)
     with pytest.raises(PsmError, match=cause):
         read_vocabulary(tmp_path / "terms.csv")
+
+
+def test_a_term_may_look_like_a_header_or_a_comment(tmp_path):
+    (tmp_path / "terms.txt").write_text("term\ntiger\nword\n#metoo\n# a comment\n")
+    assert [entry["term"] for entry in read_vocabulary(tmp_path / "terms.txt")] == ["tiger", "word", "#metoo"]
+
+
+@pytest.mark.parametrize("text", ["Oslo\n#metoo\n", "Oslo, #metoo", '"Oslo";;\r\n# mine\r\n"#metoo";;', "Oslo\t#metoo"])
+def test_no_listed_word_is_lost(tmp_path, text):
+    (tmp_path / "never.txt").write_text(text)
+    assert {key(word, "en") for word in read_withheld_words(tmp_path / "never.txt")} >= {"oslo", key("#metoo", "en")}

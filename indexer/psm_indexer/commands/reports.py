@@ -67,7 +67,7 @@ def evaluate(
     from psm_indexer.evaluation import comparison
     from psm_indexer.evaluation.answers import read_answers
     from psm_indexer.evaluation.page import COLUMNS, check_writable, write_page
-    from psm_indexer.settings import read_word_list
+    from psm_indexer.word_lists import read_word_list
 
     page = page or paths.home() / "reports" / f"{collection.name}.html"
     check_writable(page)

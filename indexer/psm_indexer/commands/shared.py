@@ -31,11 +31,11 @@ def with_settings(command: Function) -> Function:
     @click.option("--seed", type=click.IntRange(0, 2**32), help="The same seed and images give the same model.")
     @functools.wraps(command)
     def wrapped(vocabulary: Path | None, never_predict: Path | None, **arguments: Any) -> None:
-        from psm_indexer.settings import read_vocabulary, read_word_list
+        from psm_indexer.word_lists import read_vocabulary, read_withheld_words
 
         given = {name: arguments.pop(name) for name in ("model", "concepts", "seed")}
         given["vocabulary"] = vocabulary and read_vocabulary(vocabulary)
-        given["never_predict"] = never_predict and read_word_list(never_predict)
+        given["never_predict"] = never_predict and read_withheld_words(never_predict)
         command(settings={name: value for name, value in given.items() if value is not None}, **arguments)
 
     return wrapped

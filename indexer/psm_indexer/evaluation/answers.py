@@ -6,7 +6,7 @@ from pathlib import Path
 from psm_es.errors import PsmError
 from psm_indexer.cleaning import as_text, split_tags
 from psm_indexer.describe import with_words
-from psm_indexer.settings import read_text
+from psm_indexer.word_lists import read_text
 
 MAX_IMAGES = 10_000
 
