@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 import click
+from elasticsearch8 import Elasticsearch
 
+from engines import PASSWORD
 from psm_es.cli import cli
 from psm_web.app import create_app
 
@@ -26,11 +28,11 @@ def test_the_plain_dsl_example(shared):
     assert best(shared.engine.search(shared.name, body)["hits"]["hits"]) == {"green-dots"}
 
 
-def test_the_ranker_example(shared, monkeypatch):
-    if shared.node.kind == "elasticsearch":
+def test_the_ranker_example(shared):
+    node, variables = shared.node, {"client": shared.engine.client}
+    if node.kind == "elasticsearch":
         # The example's own searches need a client of the server's version, which here is 8.
-        monkeypatch.setattr("elasticsearch._sync.client._base._COMPAT_MIMETYPE_SUB", r"application/\g<1>")
-    variables = {"client": shared.engine.client}
+        variables["client"] = Elasticsearch(node.url, ca_certs=node.ca_file, basic_auth=("elastic", PASSWORD))
     exec(blocks("python", shared.name)[0], variables)
     assert [best(variables[name]) for name in ("hits", "rescored", "found")] == [{"green-dots"}] * 3
 
