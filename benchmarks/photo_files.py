@@ -1,4 +1,4 @@
-"""Compares what psm-es reads from real photo files with what ExifTool reads, and times decoding.
+"""Compares what psm-es reads from real photo files with what ExifTool reads.
 
     python benchmarks/photo_files.py FOLDER
 
@@ -7,18 +7,12 @@ FOLDER has the files and `expected.jsonl`, with `path`, `keywords`, `title`, `de
 """
 
 import argparse
-import io
 import json
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from psm_es.images import Picture, content_hash, decode, read_file, thumbnail
+from psm_es.images import decode, read_file
 from psm_indexer.cleaning import is_boilerplate, tidy
 from psm_indexer.metadata import with_metadata
 from psm_indexer.record import Record
@@ -63,45 +57,7 @@ def check(folder: Path) -> bool:
     return agreed == len(images)
 
 
-def large_jpeg() -> bytes:
-    """24 megapixels and about 7 MB: smooth shapes under sensor noise."""
-    random = np.random.default_rng(0)
-    shapes = Image.fromarray(random.integers(30, 226, (40, 60, 3), dtype=np.uint8)).resize((6000, 4000))
-    noise = random.integers(0, 19, (4000, 6000, 1), dtype=np.uint8)
-    buffer = io.BytesIO()
-    Image.fromarray(np.asarray(shapes) + noise).save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
-
-
-def milliseconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(7):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * float(np.median(times))
-
-
-def time_decoding() -> None:
-    data = large_jpeg()
-
-    def full() -> Picture:
-        image = Image.open(io.BytesIO(data))
-        image.load()
-        return Picture(image, *image.size)
-
-    def prepare(picture: Picture) -> object:
-        return content_hash(data), picture.image.resize((224, 224), Image.Resampling.BICUBIC), thumbnail(picture)
-
-    print(f"CPU time for a 24-megapixel JPEG of {len(data) / 1e6:.1f} MB")
-    print(f"  reduced decode, hash, resize, thumbnail: {milliseconds(lambda: prepare(decode(data))):.0f} ms")
-    print(f"  full decode, hash, resize, thumbnail: {milliseconds(lambda: prepare(full())):.0f} ms")
-    print(f"  full decode alone: {milliseconds(full):.0f} ms")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    all_agree = check(parser.parse_args().folder.resolve())
-    time_decoding()
-    sys.exit(0 if all_agree else 1)
+    sys.exit(0 if check(parser.parse_args().folder.resolve()) else 1)

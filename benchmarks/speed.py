@@ -1,6 +1,6 @@
 """Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
 
-    uv run --with torch --with transformers --with elasticsearch8 python benchmarks/speed.py DATA --elasticsearch URL
+    uv run --with torch --with transformers python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
 embeddings. The run has a scratch home with a local engine of its own. Elasticsearch gets collections named bench-*,
@@ -31,13 +31,13 @@ from psm_es.store.collection import Collection
 from synthetic import Mixer, write_collection
 
 NAME = "bench-speed"
-PARTS = ("files", "train", "local", "large", "elasticsearch")
+PARTS = ("files", "jpeg", "train", "local", "large", "elasticsearch")
 
 
 def settle(engine):
     """Waits for merges, which would take the cores from whatever is measured next."""
     for _ in range(900):
-        if not engine.request("GET", "/_stats/merge")["_all"]["total"]["merges"]["current"]:
+        if not engine.request("GET", "/_stats/merge")["_all"]["total"].get("merges", {}).get("current"):
             return
         time.sleep(1)
 
@@ -117,10 +117,12 @@ def run(arguments, scratch):
     if {"files", "train"} & set(parts):
         seconds_an_image = speed_files.encoding(data, peer, quick or "files" not in parts)
     if "files" in parts:
-        speed_files.preparing(data)
         speed_files.second_run(data, scratch, quick)
+    if "jpeg" in parts:
+        speed_files.preparing(data, quick)
     if "train" in parts:
         training(mixer, scratch, quick, seconds_an_image)
+        speed_files.skimming(data, quick)
 
     manifest = write_collection(scratch / "mixed.jsonl", mixer.batches(small))
     if "elasticsearch" in parts and arguments.elasticsearch:

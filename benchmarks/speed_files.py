@@ -1,8 +1,10 @@
-"""The rows of the speed table that read image files."""
+"""The rows of the speed table that run the encoder or read image files."""
 
 import io
+import re
 import shutil
 import time
+from collections import Counter
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,7 +13,7 @@ from PIL import Image
 from harness import compare, measured, rows_of, show
 from psm_es import images
 from psm_es.encoders import SPACES, prompt
-from psm_es.encoders.batches import encode_texts
+from psm_es.encoders.batches import encode_texts, encode_words
 from psm_es.model.metrics import mean_average_precision
 from psm_es.vectors import unit
 from psm_indexer.encoding import analyse
@@ -67,7 +69,28 @@ def encoding(data, peer, quick):
     return 1 / rates[0]
 
 
-def preparing(data):
+def skimming(data, quick):
+    """The words of Flickr8k's training captions rank its training images, by the text tower alone."""
+    rows = rows_of(data / "flickr8k/manifest.jsonl")
+    said = [set(re.findall("[a-z]{3,}", " ".join(row.get("captions", ())).lower())) for row in rows]
+    pictures = unit(np.load(data / "flickr8k/siglip-int8.npy"))[list(map(bool, said))]
+    words = [
+        word for word, _ in Counter(w for found in said for w in sorted(found)).most_common(600 if quick else 2000)
+    ]
+    truth = np.array([[word in found for word in words] for found in said if found])
+    figures = []
+    for read in (
+        lambda: encode_words(SIGLIP, words, lambda _: None),
+        lambda: encode_texts(SIGLIP, [*map(prompt, words)]),
+    ):
+        began, vectors = time.perf_counter(), read()
+        figures.append((time.perf_counter() - began, mean_average_precision(pictures @ vectors.T, truth)))
+    (fast, skimmed), (slow, whole) = figures
+    beside = f"{fast:.0f} s against {slow:.0f}; their own mAP {skimmed:.3f} against {whole:.3f}"
+    show(f"Skimming {len(words):,} real words, against reading them whole", f"{slow / fast:.1f}x", beside)
+
+
+def preparing(data, quick):
     """A real photo enlarged, with grain added until it is as large as a camera's file."""
     photo = np.asarray(
         Image.open(next((data / "flickr8k/images").iterdir()))
@@ -98,7 +121,7 @@ def preparing(data):
 
     ours, full, bare = np.median(
         compare(
-            range(12),
+            range(20 if quick else 100),
             lambda _: prepare(images.decode(file)),
             lambda _: prepare(images.Picture(decode(), 0, 0)),
             lambda _: decode(),
