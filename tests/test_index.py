@@ -235,6 +235,15 @@ def test_mixed_and_many_columns_lose_nothing(site):
         assert ids(site.search(query)) == [id]
 
 
+def test_typed_prices_are_compared_as_numbers(site):
+    for row, price in zip(site.rows, ["9,5", "12,50 €", "$1,300.00", "200", "1,300"], strict=False):
+        row |= {"id": price, "price": price}
+    assert site.index()["notes"] == {"ambiguous number": 1}
+    assert ids(site.search("price:10..", sort="price")) == ["12,50 €", "200", "$1,300.00"]
+    assert ids(site.search("price:..9,5")) == ["9,5"]
+    assert "1.3 or 1300" in site.refused("search", "price:1,300..")
+
+
 def test_an_example_finds_documents_without_an_image(site):
     site.rows += [
         {"id": "essay", "path": "", "captions": ["An essay on green dots"]},

@@ -10,6 +10,7 @@ from psm_es.query.parse import Part, parse
 from psm_es.query.reading import read
 from psm_es.store.lexicon import Lexicon
 from psm_es.text.extraction import words_from
+from psm_es.text.numbers import as_number, readings
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_indexer.word_lists import read_vocabulary, read_withheld_words
@@ -159,3 +160,33 @@ def test_a_term_may_look_like_a_header_or_a_comment(tmp_path):
 def test_no_listed_word_is_lost(tmp_path, text):
     (tmp_path / "never.txt").write_text(text)
     assert {key(word, "en") for word in read_withheld_words(tmp_path / "never.txt")} >= {"oslo", key("#metoo", "en")}
+
+
+@pytest.mark.parametrize(
+    ("typed", "numbers"),
+    [
+        ("12,5", [12.5]),
+        ("-$1,300", [-1300]),
+        ("$3.499", [3.499]),
+        ("0,125", [0.125]),
+        ("1.300", [1.3]),
+        ("１２ kg", [12]),
+        ("1,300", [1.3, 1300]),
+        ("1.300 €", [1.3, 1300]),
+        *(
+            (other, [])
+            for other in ("2011-05-04", "4.5.2011", "1,2,3", "38 40", "A4", "nan", "12 herons", True, 10**400)
+        ),
+    ],
+)
+def test_numbers_as_people_type_them(typed, numbers):
+    assert readings(typed) == numbers
+
+
+def test_a_price_is_read_back_in_any_style():
+    chance = random.Random(0)
+    for _ in range(500):
+        price = round(chance.choice([-1, 1]) * 10 ** chance.uniform(-1, 9), 2)
+        marks = chance.choice([",.", ".,", " ,", "\u202f,", "’."])
+        typed = f"{price:,.2f}".translate(str.maketrans(",.", marks)) + chance.choice(["", " €", " CHF", "%"])
+        assert as_number(typed) == price, typed

@@ -24,7 +24,7 @@ from psm_indexer.fetch import is_url
 from psm_indexer.lease import leased
 from psm_indexer.listing import Listing
 from psm_indexer.locations import Locations, decoded, encoded, shown
-from psm_indexer.own_fields import owner_part
+from psm_indexer.own_fields import ambiguous_numbers, owner_part
 from psm_indexer.progress import Progress, silent
 from psm_indexer.record import SKIPPED, Note, Record
 from psm_indexer.run import Notes, Run, check_same_encoding
@@ -118,8 +118,11 @@ def _list(source: Json, listing: Listing, progress: Progress) -> Notes:
             notes.add(Note(SKIPPED, item.location, "the file does not exist"))
             if _looks_unmounted(Path(item.location).parent):
                 listing.keep(item.id)
-        elif listing.count % 1000 == 0:
-            progress("Listing", listing.count, 0)
+        else:
+            for note in ambiguous_numbers(item):
+                notes.add(note)
+            if listing.count % 1000 == 0:
+                progress("Listing", listing.count, 0)
     if not listing.images:
         missing = next((f", such as {note.path}" for note in notes.listed if note.kind == SKIPPED), "")
         raise PsmError(f"None of the images in {shown(path)} exists{missing}. If they are on a share, is that mounted?")

@@ -1,10 +1,11 @@
 """A record's own columns in a document of ours: every value as a keyword, and numbers as numbers too."""
 
 import re
+from collections.abc import Iterator
 
 from psm_es.engine.dialect import Json
-from psm_es.query.fields import as_number
-from psm_indexer.record import Record
+from psm_es.text.numbers import as_number, readings
+from psm_indexer.record import Note, Record
 
 _DATE = re.compile(r"\d{4}-\d{2}-\d{2}([T ].*)?")
 _UNSAFE = re.compile(r"[^\w -]|^ | $")
@@ -35,3 +36,10 @@ def owner_part(record: Record, fields: dict[str, Json]) -> Json:
         "numbers": numbers,
     }
     return {name: value for name, value in document.items() if value}
+
+
+def ambiguous_numbers(record: Record) -> Iterator[Note]:
+    for name, value in record.fields.items():
+        if not isinstance(value, list) and len(found := readings(value)) > 1:
+            reason = f"{name} {value!r} may be {found[0]:g} or {found[1]:g}, so it does not count as a number"
+            yield Note("ambiguous number", record.location or record.id, f"{reason}; write it as one of those")

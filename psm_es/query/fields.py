@@ -4,13 +4,13 @@ The pointer describes each field by the paths under which it can be queried: `ex
 `text`, `number` and `date`. `dated` marks a keyword that holds ISO dates.
 """
 
-import math
 import re
 from collections.abc import Mapping
 from datetime import date
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.text.numbers import as_number, readings
 
 NOTHING: Json = {"match_none": {}}
 _DATE = re.compile(r"[0-9]{4}(-[0-9]{2}){0,2}")
@@ -19,14 +19,6 @@ _LAST = "\uffff"
 
 def find_field(fields: Mapping[str, Json], name: str) -> Json | None:
     return fields.get(name) or next((field for known, field in fields.items() if known.lower() == name.lower()), None)
-
-
-def as_number(value: object) -> float | None:
-    try:
-        number = float(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else math.nan
-    except (ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) else None
 
 
 def field_filter(field: Json, value: str, literal: bool) -> Json:
@@ -38,6 +30,9 @@ def field_filter(field: Json, value: str, literal: bool) -> Json:
     numbers = {name: as_number(bound) for name, bound in bounds.items()}
     if "date" in field:
         return _date_range(field["date"], bounds)
+    for bound in bounds.values() if "number" in field else ():
+        if len(found := readings(bound)) > 1:
+            raise PsmError(f"{bound} may be {found[0]:g} or {found[1]:g}. Write it as one of those.")
     if "number" in field and not field.get("dated") and None not in numbers.values():
         return {"range": {field["number"]: numbers}}
     if "exact" in field and not field.get("boolean"):
