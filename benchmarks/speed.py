@@ -112,7 +112,9 @@ def training(mixer, scratch, quick, seconds_an_image):
 def run(arguments, scratch):
     data, quick, parts = arguments.data, arguments.quick, arguments.only or PARTS
     small, large = (10_000, 30_000) if quick else (100_000, 1_000_000)
-    mixer, queries, peer, engine = Mixer(data), speed_queries.Queries(data, 15 if quick else 50), Peer(), connect(None)
+    mixer, peer, engine = Mixer(data), Peer(), connect(None)
+    known = {tag for rows, _ in mixer.batches(small) for row in rows for tag in row["tags"]}
+    queries = speed_queries.Queries(data, known, 15 if quick else 50)
     print(f"| {small:,} images unless stated, {os.cpu_count()} cores | psm-es | Measured |\n|---|--:|---|")
     if {"files", "train"} & set(parts):
         seconds_an_image = speed_files.encoding(data, peer, quick or "files" not in parts)
@@ -136,7 +138,7 @@ def run(arguments, scratch):
             speed_queries.recall(ranker, queries)
         finally:
             drop(collection)
-        queries = speed_queries.Queries(data, queries.count, seed=1)
+        queries = speed_queries.Queries(data, known, queries.count, seed=1)
 
     if {"local", "large"} & set(parts):
         at_small, ranker = build(manifest), Ranker(engine, NAME)

@@ -22,10 +22,11 @@ CLIENTS = 16
 
 
 class Queries:
-    """Each is used once in a comparison, so that no cache answers it."""
+    """Each is used once in a comparison, so that no cache answers it. Words are among the `known` ones."""
 
-    def __init__(self, data, count, seed=0):
+    def __init__(self, data, known, count, seed=0):
         rng, tags = random.Random(seed), [row["tags"] for row in rows_of(data / "corel5k/answers.jsonl")]
+        tags = [[tag for tag in row if tag in known] for row in tags]
         self.words = rng.sample(sorted({tag for row in tags for tag in row}), count)
         self.pairs = [" ".join(row[:2]) for row in rng.sample([row for row in tags if len(row) > 1], count)]
         self.sentences = [row["captions"][0] for row in rng.sample(rows_of(data / "flickr8k/answers.jsonl"), 2 * count)]
