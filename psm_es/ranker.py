@@ -75,7 +75,8 @@ class Ranker:
         self, text: str = "", like: Like | Sequence[Like] = (), *, all: bool = False, filter: Sequence[Json] = ()
     ) -> Json:
         """A query clause. Give your filters here too, so that vector search looks only among what they let through."""
-        return self._planned(text, like, lambda plan, live: self._compile(plan, live, all, filter))
+        # A copy, because callers edit their DSL, and some clauses are constants.
+        return copy.deepcopy(self._planned(text, like, lambda plan, live: self._compile(plan, live, all, filter)))
 
     def rescore(
         self,
@@ -101,7 +102,7 @@ class Ranker:
             query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
             return {"window_size": window, "query": query | {"score_mode": "total"}}
 
-        return self._planned(text, like, build)
+        return copy.deepcopy(self._planned(text, like, build))
 
     def search(
         self,

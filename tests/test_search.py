@@ -219,3 +219,17 @@ def test_a_short_page_is_the_top_of_a_long_one(site):
             assert (
                 ids(site.search(query, size=3, all=everything)) == ids(site.search(query, all=everything, size=400))[:3]
             )
+
+
+def test_editing_returned_dsl_changes_no_later_query(shared):
+    def empty(value):
+        if isinstance(value, dict | list):
+            for inner in value.values() if isinstance(value, dict) else value:
+                empty(inner)
+            value.clear()
+
+    ranker = shared.ranker()
+    for build in (ranker.query, ranker.rescore):
+        before = repr(build(""))
+        empty(build(""))
+        assert repr(build("")) == before
