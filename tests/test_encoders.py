@@ -35,7 +35,7 @@ def reference_pictures():
     return [draw("red", "stripes", 1), draw("blue", "dots", 2, size=(400, 300)), fractal]
 
 
-@pytest.mark.parametrize(("quantised", "images", "texts"), [(True, 0.975, 0.995), (False, 0.9999, 0.9999)])
+@pytest.mark.parametrize(("quantised", "images", "texts"), [(True, 0.975, 0.998), (False, 0.9999, 0.9999)])
 def test_siglip_agrees_with_transformers(quantised, images, texts):
     """`benchmarks/peer.py` writes the reference."""
     encoder, reference = Siglip(quantised), np.load(Path(__file__).with_name("siglip-reference.npy")).astype(np.float32)
