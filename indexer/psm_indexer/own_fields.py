@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from psm_es.engine.dialect import Json
-from psm_es.text.numbers import as_number, readings
+from psm_es.text.numbers import ambiguity, as_number
 from psm_indexer.record import Note, Record
 
 _DATE = re.compile(r"\d{4}-\d{2}-\d{2}([T ].*)?")
@@ -40,6 +40,6 @@ def owner_part(record: Record, fields: dict[str, Json]) -> Json:
 
 def ambiguous_numbers(record: Record) -> Iterator[Note]:
     for name, value in record.fields.items():
-        if not isinstance(value, list) and len(found := readings(value)) > 1:
-            reason = f"{name} {value!r} may be {found[0]:g} or {found[1]:g}, so it does not count as a number"
+        if either := ambiguity(value):
+            reason = f"{name} {value!r} may be {either}, so it does not count as a number"
             yield Note("ambiguous number", record.location or record.id, f"{reason}; write it as one of those")

@@ -10,7 +10,7 @@ from datetime import date
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.text.numbers import as_number, readings
+from psm_es.text.numbers import ambiguity, as_number
 
 NOTHING: Json = {"match_none": {}}
 _DATE = re.compile(r"[0-9]{4}(-[0-9]{2}){0,2}")
@@ -27,17 +27,22 @@ def field_filter(field: Json, value: str, literal: bool) -> Json:
     if literal or not dots:
         return _equal(field, value)
     bounds = {name: bound for name, bound in (("gte", low), ("lte", high)) if bound}
-    numbers = {name: as_number(bound) for name, bound in bounds.items()}
     if "date" in field:
         return _date_range(field["date"], bounds)
-    for bound in bounds.values() if "number" in field else ():
-        if len(found := readings(bound)) > 1:
-            raise PsmError(f"{bound} may be {found[0]:g} or {found[1]:g}. Write it as one of those.")
-    if "number" in field and not field.get("dated") and None not in numbers.values():
-        return {"range": {field["number"]: numbers}}
+    if "number" in field:
+        numbers = {name: _bound(bound) for name, bound in bounds.items()}
+        if not field.get("dated") and None not in numbers.values():
+            return {"range": {field["number"]: numbers}}
     if "exact" in field and not field.get("boolean"):
         return {"range": {field["exact"]: bounds | ({"lte": high + _LAST} if high else {})}}
     return NOTHING
+
+
+def _bound(text: str) -> float | None:
+    number = as_number(text)
+    if number is None and (either := ambiguity(text)):
+        raise PsmError(f"{text} may be {either}. Write it as one of those.")
+    return number
 
 
 def _equal(field: Json, value: str) -> Json:

@@ -17,6 +17,12 @@ def as_number(value: object) -> float | None:
     return found[0] if len(found) == 1 else None
 
 
+def ambiguity(value: object) -> str:
+    """`1.3 or 1300`, for a message. Empty unless the value could mean two numbers."""
+    found = readings(value)
+    return f"{found[0]:g} or {found[1]:g}" if len(found) > 1 else ""
+
+
 def readings(value: object) -> list[float]:
     """`1,300` has two. A bare `1.300` has one, since that is how programs write 1.3."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
