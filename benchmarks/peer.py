@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from transformers import AutoProcessor, SiglipModel
 
-from psm_es.encoders.siglip import REPOSITORY
+from psm_es.encoders.siglip.runtime import REPOSITORY
 from psm_es.engine import bulk
 from psm_es.vectors import unit
 

@@ -12,11 +12,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from psm_es.images import decode, read_file
-from psm_indexer.cleaning import is_boilerplate, tidy
+from psm_es.images.decoding import decode, read_file
 from psm_indexer.metadata import with_metadata
-from psm_indexer.record import Record
 from psm_indexer.sources import Source, read_source
+from psm_indexer.sources.cleaning import is_boilerplate, tidy
+from psm_indexer.sources.record import Record
 
 
 def disagreements(record: Record, expected: dict[str, Any], sidecars: list[dict[str, Any]]) -> list[str]:

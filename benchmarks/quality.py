@@ -28,20 +28,20 @@ from psm_es.encoders import SPACES, prompt
 from psm_es.encoders.batches import encode_texts
 from psm_es.engine import bulk
 from psm_es.engine.connect import connect
-from psm_es.images import content_hash
+from psm_es.images.decoding import content_hash
 from psm_es.model import metrics
 from psm_es.model.fit import fit_default
 from psm_es.store.collection import Collection
-from psm_es.text.tagger import load_tagger
+from psm_es.text.pos.tagger import load_tagger
 from psm_es.text.words import key, singular, tokens
 from psm_es.vectors import unit
-from psm_indexer.cache import open_cache
-from psm_indexer.indexing import IndexOptions, index_source
+from psm_indexer.features.cache import open_cache
+from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
 from psm_indexer.progress import silent
-from psm_indexer.sample import draw_sample
-from psm_indexer.settings import Settings
-from psm_indexer.training import Names, training_set
-from psm_indexer.vocabulary import choose_vocabulary
+from psm_indexer.state.options import ModelOptions
+from psm_indexer.training.fitting import Names, training_set
+from psm_indexer.training.sample import draw_sample
+from psm_indexer.training.vocabulary import choose_vocabulary
 
 SIGLIP = SPACES["siglip"]
 TAUGHT = "tshirts,shirts,casual shoes,sports shoes,kurtas,tops,watches,heels,handbags,sweatshirts"
@@ -197,7 +197,7 @@ def shuffled(folder):
         collection,
     ):
         sample = draw_sample(engine(), collection.pointer(), silent)
-        vocabulary = choose_vocabulary(sample, Settings(), "en", reads_text=False)
+        vocabulary = choose_vocabulary(sample, ModelOptions(), "en", reads_text=False)
         textless = training_set(sample, vocabulary, Names(replace(SIGLIP, reads_text=False), {}), silent)
         relevant = {
             names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns

@@ -11,12 +11,12 @@ from joblib import Parallel, delayed
 from PIL import Image
 
 from harness import compare, measured, rows_of, show
-from psm_es import images
 from psm_es.encoders import SPACES, prompt
 from psm_es.encoders.batches import encode_texts, encode_words
+from psm_es.images import decoding
 from psm_es.model.metrics import mean_average_precision
 from psm_es.vectors import unit
-from psm_indexer.encoding import analyse
+from psm_indexer.features.extraction import analyse
 
 SIGLIP = SPACES["siglip"]
 TURN = 96
@@ -24,8 +24,8 @@ TURN = 96
 
 def _ours(files):
     def one(file):
-        data = images.read_file(str(file))
-        return np.frombuffer(analyse(SIGLIP, data, images.content_hash(data)).features.codes, np.int8)
+        data = decoding.read_file(str(file))
+        return np.frombuffer(analyse(SIGLIP, data, decoding.content_hash(data)).features.codes, np.int8)
 
     return unit(np.array(Parallel(-1, prefer="threads")(map(delayed(one), files))))
 
@@ -109,9 +109,9 @@ def preparing(data, quick):
 
     def prepare(picture):
         return (
-            images.content_hash(file),
+            decoding.content_hash(file),
             picture.image.resize((224, 224), Image.Resampling.BICUBIC),
-            images.thumbnail(picture),
+            decoding.thumbnail(picture),
         )
 
     def decode():
@@ -122,8 +122,8 @@ def preparing(data, quick):
     ours, full, bare = np.median(
         compare(
             range(20 if quick else 100),
-            lambda _: prepare(images.decode(file)),
-            lambda _: prepare(images.Picture(decode(), 0, 0)),
+            lambda _: prepare(decoding.decode(file)),
+            lambda _: prepare(decoding.Picture(decode(), 0, 0)),
             lambda _: decode(),
         ),
         axis=1,

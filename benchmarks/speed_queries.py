@@ -13,8 +13,8 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
-from psm_es.descriptions import CARDS
-from psm_es.documents import GIVEN_SOURCE, assess, psm_of
+from psm_es.document.predicted import GIVEN_SOURCE, assess, psm_of
+from psm_es.document.shown import CARDS
 from psm_es.encoders import prompt
 from psm_es.vectors import unit, unpack
 

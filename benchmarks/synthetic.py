@@ -12,7 +12,7 @@ from psm_es.encoders import SPACES
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import quantise, unit
-from psm_indexer.cache import open_cache
+from psm_indexer.features.cache import open_cache
 
 BATCH = 2000
 TAGGED = 0.3

@@ -14,11 +14,11 @@ from pathlib import Path
 import click
 import nltk
 
-from psm_es.text import tag_counts
-from psm_es.text.tag_counts import Sentence
-from psm_es.text.tagger import SHIPPED, Tagger
-from psm_es.text.tagger_fitting import accuracy
-from psm_indexer.tagged_text import read_tagged
+from psm_es.text.pos import tag_counts
+from psm_es.text.pos.fitting import accuracy
+from psm_es.text.pos.tag_counts import Sentence
+from psm_es.text.pos.tagger import SHIPPED, Tagger
+from psm_indexer.sources.tagged_text import read_tagged
 
 Tag = Callable[[list[str]], Sequence[str]]
 

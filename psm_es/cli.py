@@ -1,8 +1,6 @@
 """`psm-es`: assembles each package's commands, importing one only when it is run."""
 
-import atexit
 import errno
-import gc
 import logging
 import os
 import sqlite3
@@ -17,9 +15,9 @@ from psm_es.errors import PsmError
 
 COMMANDS = {
     "demo": "psm_web.commands:demo",
-    "index": "psm_indexer.commands.reading:index",
-    "attach": "psm_indexer.commands.reading:attach",
-    "detach": "psm_indexer.commands.reading:detach",
+    "index": "psm_indexer.commands.ingest:index",
+    "attach": "psm_indexer.commands.ingest:attach",
+    "detach": "psm_indexer.commands.ingest:detach",
     "train": "psm_indexer.commands.models:train",
     "reindex": "psm_indexer.commands.models:reindex",
     "rollback": "psm_indexer.commands.models:rollback",
@@ -77,10 +75,6 @@ def cli() -> None:
 def main() -> None:
     # Idle BLAS threads spin, and take the cores from the encoder and from an engine on the same machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    # Batches of documents are many small objects without cycles, which the default threshold scans over and over.
-    gc.set_threshold(100_000)
-    # The collections at exit find nothing that matters, and are a tenth of a short command's time.
-    atexit.register(gc.freeze)
     # The clients log each failed request with its address. Our own errors say what matters.
     for name in ("opensearch", "elastic_transport", "elasticsearch", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from psm_es.descriptions import concept_words
-from psm_es.documents import concept_name
+from psm_es.document.fields import concept_name
+from psm_es.document.shown import concept_words
 from psm_es.engine.dialect import Json
 from psm_es.ranker import Live, Ranker
 

@@ -26,5 +26,20 @@ class EngineError(PsmError):
         self.reply = reply
 
     @property
+    def causes(self) -> list[dict[str, str]]:
+        """The engine's error and the errors behind it, each with its `type` and `reason`."""
+        found, pending = [], [self.reply.get("error") if isinstance(self.reply, dict) else None]
+        while pending:
+            if isinstance(cause := pending.pop(), dict):
+                found.append({name: str(cause.get(name, "")) for name in ("type", "reason")})
+                pending += [cause.get("caused_by"), *cause.get("root_cause", ())]
+        return found
+
+    def is_a(self, type: str) -> bool:
+        return any(cause["type"] == type for cause in self.causes)
+
+    @property
     def disk_is_full(self) -> bool:
-        return any(sign in str(self.reply) for sign in ("flood-stage", "No space left", "create-index blocked"))
+        # The engines have no type for this. They report a block or an I/O error, and say why only in its reason.
+        signs = ("flood-stage", "No space left", "create-index blocked")
+        return any(sign in cause["reason"] for cause in self.causes for sign in signs)

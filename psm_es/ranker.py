@@ -7,12 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from psm_es import descriptions
-from psm_es.documents import GIVEN_SOURCE, OURS, codes_of, psm_of
+from psm_es.document import shown
+from psm_es.document.fields import GIVEN, OURS
+from psm_es.document.predicted import real_codes
+from psm_es.document.schema import Document, psm_of
 from psm_es.encoders import Space, load_encoder, load_text_encoder
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
@@ -25,13 +27,14 @@ from psm_es.query.fields import sort_order
 from psm_es.query.parse import Part, parse
 from psm_es.query.plan import Example, Plan, make_plan
 from psm_es.query.reading import Reading, read
+from psm_es.results import Details, PredictedWord
 from psm_es.store.collection import Collection
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import FRESH_SECONDS, Pointer
 from psm_es.vectors import Floats, quantise, unit
 
 if TYPE_CHECKING:
-    from psm_es.images import Picture
+    from psm_es.images.decoding import Picture
 
 MAX_DEPTH = 10_000
 SCAN_LIMIT = 50_000
@@ -128,8 +131,8 @@ class Ranker:
                 "from": offset,
                 "size": min(size + 1, MAX_DEPTH - offset),
                 "sort": sort_order(pointer.fields, sort),
-                **descriptions.CARDS,
-                **({"stored_fields": [], "_source": GIVEN_SOURCE} if explain else {}),
+                **shown.CARDS,
+                **({"stored_fields": [], "_source": GIVEN} if explain else {}),
                 "track_total_hits": facets,
                 **({"aggs": facet_aggregations(pointer)} if facets else {}),
             }
@@ -137,10 +140,10 @@ class Ranker:
             if plan.least_best and not all and reply["hits"]["hits"] and not self._any_good(plan, live, body, reply):
                 reply = self.engine.search(pointer.index, body | {"query": {"match_none": {}}})
             found = reply["hits"]["hits"]
-            hits = [descriptions.read_card(hit) | {"score": hit["sort"][-2]} for hit in found[:size]]
+            hits = [shown.read_card(hit) | {"score": hit["sort"][-2]} for hit in found[:size]]
             if explain:
                 reasons = explain_hits(
-                    plan, [psm_of(hit) for hit in found[:size]], live.generation, self.engine.dialect
+                    plan, [d for hit in found[:size] if (d := Document.of(hit))], live.generation, self.engine.dialect
                 )
                 hits = [hit | {"why": why} for hit, why in zip(hits, reasons, strict=True)]
             result = {"hits": hits, "more": len(found) > size, "generation": live.generation.number}
@@ -153,32 +156,37 @@ class Ranker:
 
         return self._planned(text, like, run)
 
-    def annotate(self, image: Image | str | Example, size: int = descriptions.SHOWN_WORDS) -> list[Json]:
+    def annotate(self, image: Image | str | Example, size: int = shown.SHOWN_WORDS) -> list[PredictedWord]:
         """`[{"word", "probability"}]` for an image file's path or bytes, the likeliest first."""
         vector = (image if isinstance(image, Example) else self.example(image)).vector
 
-        def words(live: Live) -> list[Json]:
+        def words(live: Live) -> list[PredictedWord]:
             probabilities = live.generation.model.predict(vector[None]).probabilities[0]
-            return descriptions.word_list(probabilities, live.generation, size)
+            return shown.word_list(probabilities, live.generation, size)
 
         return self.consistently(words)
 
-    def show(self, id: str) -> Json:
+    def show(self, id: str) -> Details:
         return self.consistently(
-            lambda live: descriptions.details(self.document(id, live), live.generation, live.pointer.attached)
+            lambda live: shown.details(
+                cast(Document, Document.of(hit := self.document(id, live))),
+                hit["_source"],
+                live.generation,
+                live.pointer.attached,
+            )
         )
 
     def example(self, image: Image | str, max_pixels: int | None = None) -> Example:
         """Encodes an image file once, for use in many queries."""
-        from psm_es import images
+        from psm_es.images import decoding
 
         with self.slow_lane():
             try:
-                data = image if isinstance(image, bytes) else images.read_file(os.fspath(image))
-                picture = images.decode(data, max_pixels=max_pixels or images.MAX_PIXELS)
+                data = image if isinstance(image, bytes) else decoding.read_file(os.fspath(image))
+                picture = decoding.decode(data, max_pixels=max_pixels or decoding.MAX_PIXELS)
             except BadImage as error:
                 raise BadImage(str(error) if isinstance(image, bytes) else f"{image}: {error}") from error
-            return self.encode(picture, images.content_hash(data))
+            return self.encode(picture, decoding.content_hash(data))
 
     def encode(self, picture: "Picture", hash: str) -> Example:
         vector = load_encoder(self.live().pointer.space).image(picture.image, alone=True)
@@ -251,13 +259,13 @@ class Ranker:
             if narrow:
                 plan.example_concepts = np.argsort(-prediction.concepts[0])[:CANDIDATE_CONCEPTS].tolist()
             if pointer.imageless:
-                words = descriptions.word_list(prediction.probabilities.max(axis=0), generation)[:16]
+                words = shown.word_list(prediction.probabilities.max(axis=0), generation)[:16]
                 plan.example_words = {w["word"]: 2 * w["probability"] for w in words if w["probability"] >= CONFIDENT}
         return plan
 
     def _stored_example(self, id: str, live: Live) -> Example:
-        psm = psm_of(self.document(id, live))
-        codes = codes_of(psm, live.generation.lexicon)
+        psm = psm_of(hit := self.document(id, live))
+        codes = real_codes(cast(Document, Document.of(hit)), live.generation)
         if not len(codes):
             raise PsmError(f"{id!r} has no picture to compare with.")
         return Example(unit(unit(codes).mean(axis=0)), id, psm["hash"], psm.get("fold", ""))

@@ -37,9 +37,11 @@ def write_pictures(folder, each=EACH):
     rows = []
     for colour, pattern, number in product(COLOURS, PATTERNS, range(each)):
         id = f"{colour}-{pattern}-{number}"
-        (folder / f"{id}.png").write_bytes(png(colour, pattern, number))
+        # File names are searched too, so they must not give the answer away.
+        name = f"{colour}{pattern}-{number}.png"
+        (folder / name).write_bytes(png(colour, pattern, number))
         words = {"tags": [colour, pattern], "split": "train"} if number < each - 3 else {"split": "test"}
-        rows.append({"id": id, "path": f"{id}.png", "year": 2010 + number, "date": f"{2010 + number}-06-01", **words})
+        rows.append({"id": id, "path": name, "year": 2010 + number, "date": f"{2010 + number}-06-01", **words})
     return rows
 
 

@@ -59,7 +59,7 @@ def test_a_bad_request_gets_a_message(web, path, status):
 def test_a_query_reads_no_file_and_fetches_no_url(shared, web):
     asked = []
     with serving(lambda environ, start: asked.append(environ) or Response()(environ, start)) as url:
-        for place in (shared.folder / "red-dots-1.png", f"{url}/x.png"):
+        for place in (shared.folder / "reddots-1.png", f"{url}/x.png"):
             assert web.get("/api/search", query_string={"like": place}).status_code == 404
             assert web.post("/api/dsl", json={"text": f'like:"{place}"'}).status_code == 404
     assert asked == []

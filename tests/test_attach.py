@@ -14,9 +14,9 @@ from werkzeug import Request, Response
 
 from faults import faulty, serving
 from pictures import ids, kinds, png
-from psm_es.documents import psm_of
-from psm_indexer import fetch
-from psm_indexer.teaching import teach
+from psm_es.document.schema import psm_of
+from psm_indexer.features import fetch
+from psm_indexer.writing.teaching import teach
 
 
 def owners(site, index=None):
@@ -124,7 +124,7 @@ def test_a_second_run_picks_up_new_changed_and_overwritten_documents(site):
     (site.folder / "new.png").write_bytes(png("blue", "dots", 70))
     site.put([{"id": "new", "path": "/new.png"}, site.rows[0]])
     site.engine.request(
-        "POST", f"/{site.name}/_update/red-dots-9", {"doc": {"path": "green-stripes-9.png"}}, refresh="true"
+        "POST", f"/{site.name}/_update/red-dots-9", {"doc": {"path": "greenstripes-9.png"}}, refresh="true"
     )
     assert site.run("status").items() >= {"documents": 61, "count": 59, "coverage": round(59 / 61, 4)}.items()
     assert site.run("attach", site.name)["written"] == 3
@@ -152,7 +152,7 @@ def test_watch_keeps_picking_documents_up(site):
     ) as watcher:
         try:
             assert "0 written" in watcher.stdout.readline()
-            site.put([{"id": "late", "path": "red-dots-1.png"}])
+            site.put([{"id": "late", "path": "reddots-1.png"}])
             assert "1 written" in watcher.stdout.readline()
         finally:
             watcher.kill()
@@ -172,9 +172,9 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
         }
         for n in range(8)
     ]
-    rows += [{"id": "both", "media": [{"file": "red-dots-9.png"}, {"file": ["green-stripes-9.png", "soon.png"]}]}]
+    rows += [{"id": "both", "media": [{"file": "reddots-9.png"}, {"file": ["greenstripes-9.png", "soon.png"]}]}]
     rows += [{"id": "escape", "media": {"file": ["../secret.png", "link.png"]}}]
-    site.rows = rows + [{"id": f"size{n}", "media": {"file": "red-stripes-9.png"}} for n in range(6)]
+    site.rows = rows + [{"id": f"size{n}", "media": {"file": "redstripes-9.png"}} for n in range(6)]
     site.create_index(mappings={"properties": {"meta": {"properties": {"words": {"type": "keyword"}}}}})
     summary = site.attach("--image-field", "media.file", "--text-fields", "meta.words")
 
@@ -207,7 +207,7 @@ def test_a_nightly_rebuild_is_filled_before_its_alias_moves(site, home):
         site.rows.append(added)
         site.create_index(new)
         assert site.run("attach", new).items() >= {"written": 60, "generation": 1}.items()
-    assert asked == ["/blue-dots-9.png"]
+    assert asked == ["/bluedots-9.png"]
     assert len(site.search("blue dots")["hits"]) == 9
     site.run("train")
     site.run("reindex")

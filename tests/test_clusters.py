@@ -14,10 +14,10 @@ from werkzeug import Response
 from engines import GUARDED, PASSWORD, Node
 from faults import faulty, serving
 from pictures import ids, write_pictures
-from psm_es.documents import psm_of
+from psm_es.document.schema import psm_of
 from psm_es.engine.local import free_port
 from psm_es.model import mixture
-from psm_indexer.teaching import teach
+from psm_indexer.writing.teaching import teach
 
 QUERIES = ["green", "red dots", "like:blue-dots-3", "like:red-dots-1 stripes -blue"]
 

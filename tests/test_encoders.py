@@ -18,14 +18,15 @@ from werkzeug import Response
 
 from faults import serving
 from pictures import draw, ids
-from psm_es.encoders import SPACES, batches, load_encoder, prompt
-from psm_es.encoders.shapes import LAYERS, TOKENS, WIDTH
-from psm_es.encoders.shortcut import fit_shortcut
-from psm_es.encoders.siglip import Siglip
+from psm_es.encoders import SPACES, batches, load_encoder
+from psm_es.encoders.siglip import runtime
+from psm_es.encoders.siglip.runtime import Siglip
+from psm_es.encoders.siglip.shapes import LAYERS, TOKENS, WIDTH
+from psm_es.encoders.siglip.shortcut import fit_shortcut
 from psm_es.text.everyday import everyday_words
 from psm_es.vectors import unit
-from psm_indexer.cluster import workers
-from psm_indexer.demo import write_demo
+from psm_indexer.commands.dask_workers import workers
+from psm_indexer.sources.demo import write_demo
 
 TEXTS = ["a photo of tiger.", "Two dogs play in the SNOW, near a café!", "word " * 100]
 
@@ -49,7 +50,7 @@ def test_a_large_vocabulary_is_skimmed_to_nearly_the_same_vectors(monkeypatch, t
     words = [*everyday[:50], *map(" ".join, pairwise(everyday[100:160])), "word " * 100, "", "東京の夜"]
     random.Random(0).shuffle(words)
     whole = batches.encode_words(space, words, lambda _: None)
-    monkeypatch.setattr(batches, "MANY_WORDS", 100)
+    monkeypatch.setattr(runtime, "MANY_WORDS", 100)
     counted = []
     skimmed = batches.encode_words(space, words, counted.append)
 
@@ -64,8 +65,8 @@ def test_a_large_vocabulary_is_skimmed_to_nearly_the_same_vectors(monkeypatch, t
 
 
 def test_words_that_the_tower_cannot_tell_apart_are_skimmed_alike():
-    encoder, texts = load_encoder(SPACES["siglip"]), [prompt("cat" + "!" * n) for n in range(40)]
-    assert (encoder.skim(texts) @ encoder.texts(texts[:1])[0]).min() > 0.99
+    encoder, texts = load_encoder(SPACES["siglip"]), ["a photo of cat" + "!" * n for n in range(40)]
+    assert (encoder.words(texts) @ encoder.texts(texts[:1])[0]).min() > 0.99
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageDraw, PngImagePlugin, TiffImagePlugin
 
-from psm_es import images
 from psm_es.errors import BadImage
-from psm_es.images import Picture, content_hash, decode, read_file, thumbnail
+from psm_es.images import decoding
+from psm_es.images.decoding import Picture, content_hash, decode, read_file, thumbnail
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF"]
 COLOURS = [(220, 30, 30), (30, 200, 30), (30, 30, 220), (220, 220, 30)]
@@ -163,7 +163,7 @@ def test_reduction_never_goes_below_the_side():
 
 
 def test_bands_join_without_seams(monkeypatch):
-    monkeypatch.setattr("psm_es.colour._BAND_PIXELS", 2000)
+    monkeypatch.setattr("psm_es.images.colour._BAND_PIXELS", 2000)
     image = noise(101, 203)
     assert decode(saved(image, "PNG"), side=16).image.tobytes() == image.reduce(3).tobytes()
 
@@ -240,7 +240,7 @@ def test_a_thumbnail_is_a_small_upright_jpeg():
 
 
 def test_only_regular_files_within_the_limit_are_read(tmp_path: Path, monkeypatch):
-    monkeypatch.setattr(images, "MAX_BYTES", 4)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 4)
     (tmp_path / "small").write_bytes(b"1234")
     (tmp_path / "large").write_bytes(b"12345")
     os.mkfifo(tmp_path / "pipe")

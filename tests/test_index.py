@@ -11,8 +11,10 @@ from werkzeug import Request, Response
 
 from faults import faulty, serving
 from pictures import draw, ids, kinds, png, write_manifest, write_pictures
-from psm_es.documents import psm_of
-from psm_indexer import encoding, indexing, run
+from psm_es.document.schema import psm_of
+from psm_indexer.features import extraction
+from psm_indexer.ingest import run
+from psm_indexer.ingest.own import synchronise
 
 
 def test_every_document_has_concepts_and_predicted_words(site):
@@ -28,12 +30,12 @@ def test_a_later_run_reads_only_what_changed(site):
     site.index()
     assert site.index().items() >= {"written": 0, "unchanged": 60, "refitted": False}.items()
 
-    edited, times = site.folder / "red-dots-9.png", (site.folder / "red-dots-9.png").stat()
+    edited, times = site.folder / "reddots-9.png", (site.folder / "reddots-9.png").stat()
     edited.write_bytes(png("blue", "stripes", 77))
     os.utime(edited, ns=(times.st_atime_ns, times.st_mtime_ns))
-    (site.folder / "red-dots-8.png").rename(site.folder / "moved.png")
+    (site.folder / "reddots-8.png").rename(site.folder / "moved.png")
     site.rows[18] |= {"id": "moved", "path": "moved.png"}
-    (site.folder / "red-dots-7.png").unlink()
+    (site.folder / "reddots-7.png").unlink()
     summary = site.index()
     assert summary.items() >= {"written": 2, "encoded": 1, "removed": 2, "count": 59, "refitted": False}.items()
     assert "red-dots-9" in ids(site.search("blue stripes"))
@@ -55,8 +57,8 @@ def test_a_limit_takes_a_sample_that_a_later_run_completes(site):
 
 def test_a_long_first_run_is_searchable_early(site, monkeypatch):
     monkeypatch.setattr(run, "EARLY_MODEL", 16)
-    monkeypatch.setattr(indexing, "WRITE_SECONDS", 0)
-    monkeypatch.setattr(encoding, "effective_n_jobs", lambda _: 1)
+    monkeypatch.setattr(synchronise, "WRITE_SECONDS", 0)
+    monkeypatch.setattr(extraction, "effective_n_jobs", lambda _: 1)
     seen, advance = [], run.Run.advance
     monkeypatch.setattr(
         run.Run, "advance", lambda *arguments: (advance(*arguments), seen.append(len(site.search()["hits"])))
@@ -67,7 +69,7 @@ def test_a_long_first_run_is_searchable_early(site, monkeypatch):
 
 def test_a_killed_run_keeps_its_encoding(site):
     site.rows = write_pictures(site.folder, each=100)
-    batch = encoding.IMAGES_PER_WORKER * encoding.effective_n_jobs(-1)
+    batch = extraction.IMAGES_PER_WORKER * extraction.effective_n_jobs(-1)
 
     def kill_at_first_write(request, forward):
         if request.path == "/_bulk":
@@ -94,12 +96,12 @@ def test_a_killed_run_keeps_its_encoding(site):
 
 
 def test_bad_images_are_skipped_and_named(site):
-    (site.folder / "red-dots-1.png").write_bytes(b"")
-    (site.folder / "red-dots-2.png").write_bytes(b"not a picture")
+    (site.folder / "reddots-1.png").write_bytes(b"")
+    (site.folder / "reddots-2.png").write_bytes(b"not a picture")
     assert site.index()["count"] == 58
     reasons = {entry["path"].rpartition("/")[2]: entry["reason"] for entry in site.run("status")["skipped"]}
-    assert reasons.keys() == {"red-dots-1.png", "red-dots-2.png"}
-    assert "empty" in reasons["red-dots-1.png"]
+    assert reasons.keys() == {"reddots-1.png", "reddots-2.png"}
+    assert "empty" in reasons["reddots-1.png"]
     assert site.run("show", "red-dots-3")["tags"] == ["red", "dots"]
 
 
@@ -129,7 +131,7 @@ def test_a_part_of_the_source_that_is_out_of_reach_is_kept(site, tmp_path, monke
         )
         shutil.rmtree(share, ignore_errors=True)
 
-    monkeypatch.setattr(indexing, "MANY", 10)
+    monkeypatch.setattr(synchronise, "MANY", 10)
     del site.rows[20:]
     assert "--shrunk" in site.refused("index", write_manifest(site.folder, site.rows))
     assert site.index("--shrunk")["count"] == 20
@@ -142,7 +144,7 @@ def test_a_name_remembers_its_source(site, tmp_path):
     assert "--name NEW-NAME" in message
     assert f"--name {site.name} --moved" in message
     assert site.index("--moved").items() >= {"count": 60, "encoded": 0}.items()
-    assert "--encoder classic" in site.refused("index", site.folder / "manifest.jsonl", "--encoder", "siglip")
+    assert "--language en" in site.refused("index", site.folder / "manifest.jsonl", "--language", "de")
 
 
 def test_an_index_that_has_our_name_is_left_alone(site):
@@ -173,7 +175,7 @@ def test_a_folder_with_awkward_names_and_no_words(site):
 
 def test_a_sheet_joins_a_folder_and_is_remembered(site, tmp_path):
     sheet = tmp_path / "words.csv"
-    sheet.write_text("File;Keywords\nred-dots-1.png;ladybird\nlost.png;ghost\n")
+    sheet.write_text("File;Keywords\nreddots-1.png;ladybird\nlost.png;ghost\n")
     summary = site.run(
         "index",
         site.folder,
@@ -189,11 +191,11 @@ def test_a_sheet_joins_a_folder_and_is_remembered(site, tmp_path):
     assert summary["count"] == 60
     assert "lost.png" in json.dumps(summary["unmatched"])
     assert site.run("index", site.folder)["written"] == 0
-    assert kinds(site.search("ladybird", size=5)) == {"red-dots"}
+    assert kinds(site.search("ladybird", size=5)) == {"reddots"}
 
 
 def test_copies_are_shown_once_trained_once_and_findable(site):
-    shutil.copy(site.folder / "red-dots-1.png", site.folder / "copy.png")
+    shutil.copy(site.folder / "reddots-1.png", site.folder / "copy.png")
     draw("red", "dots", 1, size=(384, 288)).save(site.folder / "larger.jpg", quality=90)
     site.rows += [{"id": "copy", "path": "copy.png"}, {"id": "larger", "path": "larger.jpg", "tags": ["enlarged"]}]
     site.index()
@@ -286,7 +288,7 @@ def test_manifest_urls_are_fetched_once_and_stay_on_their_host(site):
         summary = site.index()
         site.rows[0]["title"] = "changed"
         assert site.index()["written"] == 1
-    assert (summary["count"], elsewhere, asked.count("/red-stripes-0.png")) == (8, [], 1)
+    assert (summary["count"], elsewhere, asked.count("/redstripes-0.png")) == (8, [], 1)
     assert "not an allowed host" in summary["skipped"][0]["reason"]
     assert "secret" not in json.dumps(summary)
 

@@ -8,10 +8,10 @@ import pytest
 from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from psm_indexer.cleaning import is_boilerplate, split_tags
 from psm_indexer.metadata import with_metadata
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
-from psm_indexer.record import Record
+from psm_indexer.sources.cleaning import is_boilerplate, split_tags
+from psm_indexer.sources.record import Record
 
 
 def xmp(body, attributes=""):

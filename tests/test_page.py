@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from engines import require
 from faults import serving
 from pictures import draw, png
-from psm_indexer.lease import leased
+from psm_indexer.state.lease import leased
 from psm_web.app import create_app
 
 HOSTILE = '<img src=x onerror="window.pwned=1">\'"&{{7*7}}'
@@ -180,13 +180,13 @@ def test_hostile_text_stays_text(browser, site, home):
     for number, name in enumerate(names):
         (site.folder / name).write_bytes(png("red", "dots", 60 + number))
     (site.folder / "words.csv").write_text(
-        'path,tags,title,<b>\nred-dots-1.png,"{0}","{0}","{0}"\n'.format(HOSTILE.replace('"', '""'))
+        'path,tags,title,<b>\nreddots-1.png,"{0}","{0}","{0}"\n'.format(HOSTILE.replace('"', '""'))
     )
     site.run("index", site.folder, "--words", site.folder / "words.csv", "--encoder", "classic")
     with visiting(browser, site, home) as page:
         odd = [hit["id"] for hit in site.search()["hits"] if "-" not in hit["id"]]
         assert len(odd) == 3
-        for id in [*odd, "red-dots-1.png"]:
+        for id in [*odd, "reddots-1.png"]:
             page.goto("/image?" + "id=" + page.evaluate("encodeURIComponent", id))
             assert page.locator(".stage img").evaluate("img => img.decode().then(() => img.naturalWidth)") == 128
             expect(page.locator("h1")).to_have_text(id if id in odd else HOSTILE)

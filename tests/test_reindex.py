@@ -1,8 +1,10 @@
 """Switching models: without a gap for readers, and whatever goes wrong for the writer."""
 
 import json
+import random
 import shutil
 import threading
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -10,11 +12,13 @@ from werkzeug import Response
 
 from faults import faulty
 from pictures import ids, kinds
-from psm_es.documents import psm_of
+from psm_es.document.schema import psm_of
 from psm_es.errors import Busy
-from psm_indexer import indices, lease, reindexing
+from psm_es.store.pointer import Pointer
 from psm_indexer.progress import silent
-from psm_indexer.teaching import teach
+from psm_indexer.state import housekeeping, lease
+from psm_indexer.writing import attached, switch
+from psm_indexer.writing.teaching import teach
 
 
 def scores(ranker, query="green dots"):
@@ -88,7 +92,7 @@ def test_kept_dsl_outlives_a_switch(either):
 
 
 def test_a_run_cut_off_at_any_write_leaves_a_whole_model_and_the_next_finishes(either, monkeypatch):
-    monkeypatch.setattr(reindexing, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(attached, "FRESH_SECONDS", 0)
     expected = dict([scores(either.ranker())])
     train_another(either)
     either.run("reindex")
@@ -107,15 +111,14 @@ def test_a_run_cut_off_at_any_write_leaves_a_whole_model_and_the_next_finishes(e
                 return Response(status=500)
             return response
 
-        before = scores(either.ranker())[0]
         with faulty(either.node, cut) as url:
             either.invoke("rollback", engine=url)
         generation, found = scores(either.ranker())
         assert found == expected[generation]
         assert either.engine.count(either.name) == 60
-        if generation == before or either.collection.pointer().settling:
-            either.run("rollback")
-        assert scores(either.ranker()) == (3 - before, expected[3 - before])
+        either.run("rollback")
+        assert scores(either.ranker()) == (1, expected[1])
+        either.run("reindex")
         if not dead:
             break
     assert stage > 4
@@ -226,22 +229,22 @@ def test_a_run_that_lost_its_lease_switches_nothing(either):
 
     def stall(stage, done, total):
         if done:
-            stalled.commit(lease=stalled.pointer.lease | {"until": 0})
+            stalled.commit(Pointer.held_by, replace(stalled.pointer.lease, until=0))
             either.run("train", "--model", "default")
 
     with pytest.raises(Busy), lease.leased(either.collection) as stalled:
-        reindexing.reindex(stalled, stall)
+        switch.reindex(stalled, stall)
     assert either.run("status").items() >= {"generation": 1, "trained": 3}.items()
     assert either.run("reindex")["generation"] == 3
 
 
 def test_old_generations_are_pruned_and_strangers_are_not(site, monkeypatch):
-    monkeypatch.setattr(indices, "RETIRED_SECONDS", 0)
+    monkeypatch.setattr(housekeeping, "RETIRED_SECONDS", 0)
     site.index()
     stranger = f"psm-es.{site.name}.images-0"
     site.create_index(stranger)
     with lease.leased(site.collection) as held:
-        held.commit(retired=[*held.pointer.retired, stranger])
+        held.commit(Pointer.retiring, [*held.pointer.retired, stranger])
     for _ in range(3):
         site.run("train")
         site.run("reindex")
@@ -254,7 +257,7 @@ def test_old_generations_are_pruned_and_strangers_are_not(site, monkeypatch):
 
 def test_a_damaged_model_is_named_and_can_be_replaced(either):
     site = either
-    chunk = site.collection.read("model-1-words-0")
+    chunk = site.collection.stored("model-1-words-0")["_source"]
     site.collection.save("model-1-words-0", chunk | {"data": "AAAA" + chunk["data"][4:]})
     assert "is damaged" in site.refused("search", "red")
     site.run("train")
@@ -270,9 +273,39 @@ def test_a_correction_made_during_a_reindex_is_kept(either):
             teach(either.collection, "green", {"green-dots-9": "no"})
 
     with lease.leased(either.collection) as held:
-        reindexing.reindex(held, correct)
+        switch.reindex(held, correct)
     assert "green-dots-9" not in ids(either.search("green"))
     with lease.leased(either.collection) as held:
-        reindexing.rollback(held, silent)
+        switch.rollback(held, silent)
     assert "green-dots-9" not in ids(either.search("green"))
     assert kinds(either.search("green")) == {"green-dots", "green-stripes"}
+
+
+def live_model(site):
+    return site.run("status")["model"]["model"]
+
+
+def test_the_options_of_a_trial_or_of_a_rolled_back_model_do_not_stick(site):
+    site.index()
+    for steps, word in (((), "candy"), (("reindex", "rollback"), "awning")):
+        train_another(site)
+        for step in steps:
+            site.run(step)
+        for row in site.rows[:17]:
+            row["tags"] = [*row.get("tags", ()), word]
+        assert site.index()["refitted"]
+        assert live_model(site) == "default"
+    site.index("--model", "chapter", "--concepts", 6)
+    assert site.run("train")["new"]["model"] == live_model(site) == "chapter"
+
+
+def test_a_clearly_worse_model_does_not_go_live_by_itself(site):
+    site.index()
+    tagged = [row for row in site.rows if "tags" in row]
+    for row, other in zip(tagged, random.Random(0).sample([row["tags"] for row in tagged], len(tagged)), strict=True):
+        row["tags"] = [*other, "new"]
+    summary = site.index()
+    assert (summary["generation"], summary["refitted"]) == (1, False)
+    assert "psm-es reindex" in summary["held_back"]
+    assert kinds(site.search("green split:test")) == {"green-dots", "green-stripes"}
+    assert site.run("reindex")["generation"] == 2

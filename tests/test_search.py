@@ -9,7 +9,7 @@ import pytest
 
 from pictures import ids, kinds, png, write_pictures
 from psm_es import PsmError
-from psm_es.documents import psm_of
+from psm_es.document.schema import psm_of
 from psm_es.vectors import unit, unpack
 
 
@@ -116,10 +116,10 @@ def test_limits_are_named(shared):
 
 @pytest.mark.parametrize("as_file", [False, True])
 def test_an_example_finds_its_kind_and_is_left_out(shared, as_file):
-    result = shared.search("", shared.folder / "blue-dots-8.png" if as_file else "blue-dots-8", size=9)
+    result = shared.search("", shared.folder / "bluedots-8.png" if as_file else "blue-dots-8", size=9)
     assert kinds(result) == {"blue-dots"}
     assert "blue-dots-8" not in ids(
-        shared.search("", shared.folder / "blue-dots-8.png" if as_file else "blue-dots-8", all=True)
+        shared.search("", shared.folder / "bluedots-8.png" if as_file else "blue-dots-8", all=True)
     )
 
 

@@ -10,8 +10,8 @@ import openpyxl
 import pytest
 
 from psm_es.errors import PsmError
-from psm_indexer.record import Note, Record
 from psm_indexer.sources import Source, read_source
+from psm_indexer.sources.record import Note, Record
 
 JPEG = b"\xff\xd8\xff\xe0" + bytes(20)
 CLEAN = "path,tags,title\nbirds/a.jpg,heron|navy blue,At dawn\nb.jpg,Dänemark,\n"

@@ -8,7 +8,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from pictures import draw, ids, kinds
 from psm_es import PsmError
-from psm_indexer.teaching import teach
+from psm_indexer.writing.teaching import teach
 
 
 def test_a_correction_counts_at_once_and_can_be_undone(either):
@@ -77,19 +77,19 @@ def test_exports_keep_tags_and_predictions_apart_and_text_as_text(site, tmp_path
 def test_sidecars_teach_no_predictions_and_overwrite_nothing_of_others(site):
     site.rows[0]["tags"] += ["<b> & co"]
     site.index()
-    theirs, edited = site.folder / "red-dots-1.png.xmp", site.folder / "red-dots-2.png.xmp"
+    theirs, edited = site.folder / "reddots-1.png.xmp", site.folder / "reddots-2.png.xmp"
     theirs.write_text("<theirs/>")
     arguments = ("export", "--format", "xmp", "--output", site.folder)
     assert site.run(*arguments)["not_overwritten"] == [theirs.name]
     edited.write_text(edited.read_text() + "<!-- edited -->")
     assert sorted(site.run(*arguments)["not_overwritten"]) == [theirs.name, edited.name]
     assert (theirs.read_text(), edited.read_text()[-10:]) == ("<theirs/>", "edited -->")
-    assert "<rdf:li>blue</rdf:li>" in (site.folder / "blue-dots-9.png.xmp").read_text()
+    assert "<rdf:li>blue</rdf:li>" in (site.folder / "bluedots-9.png.xmp").read_text()
 
     folder = f"{site.name}-folder"
     site.run("index", site.folder, "--encoder", "classic", "--name", folder)
-    assert site.run("show", "blue-dots-9.png", "--name", folder)["tags"] == []
-    assert site.run("show", "red-stripes-0.png", "--name", folder)["tags"] == ["red", "stripes", "<b> & co"]
+    assert site.run("show", "bluedots-9.png", "--name", folder)["tags"] == []
+    assert site.run("show", "redstripes-0.png", "--name", folder)["tags"] == ["red", "stripes", "<b> & co"]
     (site.folder / f"{site.name}.csv").write_text(json.dumps("mine"))
     assert "not as psm-es wrote it" in site.refused("export", "--output", site.folder)
 

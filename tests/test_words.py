@@ -13,7 +13,7 @@ from psm_es.text.extraction import words_from
 from psm_es.text.numbers import as_number, readings
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
-from psm_indexer.word_lists import read_vocabulary, read_withheld_words
+from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
 
 
 @pytest.mark.parametrize(

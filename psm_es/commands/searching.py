@@ -11,6 +11,7 @@ from psm_es.errors import BadImage
 
 if TYPE_CHECKING:
     from psm_es.ranker import Ranker
+    from psm_es.results import PredictedWord
     from psm_es.store.collection import Collection
 
 
@@ -20,7 +21,13 @@ def _ranker(collection: "Collection") -> "Ranker":
     return Ranker(collection.engine, collection.name)
 
 
-def _words(words: list[dict[str, Any]]) -> str:
+def _allow_large_images() -> None:
+    from psm_es.images.decoding import allow_large_images
+
+    allow_large_images()
+
+
+def _words(words: "list[PredictedWord]") -> str:
     return ", ".join(f"{entry['word']} {entry['probability']:.2f}" for entry in words)
 
 
@@ -50,6 +57,8 @@ def search(
         raise click.NoSuchOption(unknown)
     ranker, text = _ranker(collection), " ".join(query)
     examples = [Path(item) if os.path.isfile(item) else item for item in like]  # noqa: PTH113
+    if any(isinstance(example, Path) for example in examples):
+        _allow_large_images()
     if dsl:
         return print_json({"query": ranker.query(text, examples, all=everything), "size": paging["size"]})
     result = ranker.search(text, examples, all=everything, **paging)
@@ -70,6 +79,7 @@ def search(
 @with_collection
 def annotate(collection: "Collection", files: tuple[str, ...], size: int, as_json: bool) -> None:
     """Predict words, with probabilities, for any image."""
+    _allow_large_images()
     ranker, results = _ranker(collection), list[dict[str, Any]]()
     for file in files:
         try:

@@ -4,9 +4,14 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from psm_es.encoders import Space
 from psm_es.vectors import Floats, unit
 
 SIDE = 96
+
+
+def load(space: Space) -> "Classic":
+    return Classic()
 
 
 class Classic:

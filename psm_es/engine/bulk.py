@@ -1,11 +1,12 @@
 """Bulk writes that wait out a busy engine and lose no item silently."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from psm_es.engine.client import BACK_OFF, Engine, refusal, to_json
 from psm_es.engine.dialect import Json
+from psm_es.errors import EngineError
 
 MAX_BYTES = 8 << 20
 
@@ -27,8 +28,13 @@ class Action:
         return to_json({self.kind: self.target}) + b"\n" + (b"" if self.body is None else to_json(self.body) + b"\n")
 
 
-def write(engine: Engine, actions: Iterable[Action]) -> list[Action]:
-    """Returns the actions that lost to another writer. A document that has gone is skipped; other refusals raise."""
+def write(
+    engine: Engine, actions: Iterable[Action], on_refused: Callable[[str, EngineError], None] | None = None
+) -> list[Action]:
+    """Returns the actions that lost to another writer. A document that has gone is skipped.
+
+    A document that the engine finds malformed is handed to `on_refused` by its id. Without that, it raises.
+    """
     lost = []
     for chunk in _chunks(actions):
         for wait in (*BACK_OFF, None):
@@ -42,9 +48,14 @@ def write(engine: Engine, actions: Iterable[Action]) -> list[Action]:
                     lost.append(action)
                 elif "error" in result and result["error"].get("type") != "document_missing_exception":
                     error = refusal(result["status"], result)
-                    if result["status"] not in (429, 503) or error.disk_is_full or wait is None:
+                    if result["status"] == 400 and on_refused:
+                        on_refused(action.target["_id"], error)
+                    elif result["status"] == 400:
+                        raise EngineError(f"{error} (document {action.target['_id']!r})", 400, error.reply)
+                    elif result["status"] not in (429, 503) or error.disk_is_full or wait is None:
                         raise error
-                    again.append((action, lines))
+                    else:
+                        again.append((action, lines))
             if not (chunk := again):
                 break
             time.sleep(wait or 0)

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -37,8 +38,6 @@ class Engine:
         self.client = client
         self.address = address
         self.patient = patient
-        self.quick = self
-        """A twin that parses replies faster and may round integers beyond 64 bits, which our own documents lack."""
         self._elastic = hasattr(client, "perform_request")
         self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
 
@@ -100,17 +99,29 @@ class Engine:
                 return self.client.perform_request(method, path, params=params, headers=headers, body=data).body
             headers = {"content-type": f"application/{kind}"}
             return self.client.transport.perform_request(method, path, params=dict(params), headers=headers, body=data)
-        except Exception as error:
-            if not type(error).__module__.startswith(("elastic", "opensearch")):
-                raise
+        except self.client_errors as error:
             # The client's own exception may hold the request, credentials included.
             raise self.translate(error) from None
+
+    @cached_property
+    def client_errors(self) -> tuple[type[Exception], ...]:
+        """The classes that this client raises when a request fails."""
+        if not self._elastic:
+            from opensearchpy import OpenSearchException
+
+            return (OpenSearchException,)
+        from elastic_transport import ApiError, TransportError
+
+        return ApiError, TransportError
 
     def translate(self, error: Exception) -> EngineError:
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
-            kind = type(error).__name__
-            advice = " Give its certificate authority in PSM_ES_CA_FILE." if kind in {"TlsError", "SSLError"} else ""
+            from elastic_transport import TlsError
+            from opensearchpy import SSLError
+
+            kind, is_tls = type(error).__name__, isinstance(error, TlsError | SSLError)
+            advice = " Give its certificate authority in PSM_ES_CA_FILE." if is_tls else ""
             return EngineError(f"No usable answer from {self.address} ({kind}). Is it running there?{advice}")
         reply = getattr(error, "body", None) if self._elastic else error.args[-1]
         if status == 401:

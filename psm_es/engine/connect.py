@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-import orjson
-
 from psm_es.engine.client import Engine
 from psm_es.errors import EngineError, PsmError
 
@@ -65,7 +63,7 @@ def _is_elasticsearch(access: Access) -> bool:
         if not (isinstance(error.body, dict) and "_shards" in error.body):
             raise EngineError(f"{access.url} answers, but is neither Elasticsearch nor OpenSearch.") from None
         return False
-    except Exception as error:
+    except probe.client_errors as error:
         refused = probe.translate(error)
         if refused.status in (None, 401):
             raise refused from None
@@ -75,11 +73,6 @@ def _is_elasticsearch(access: Access) -> bool:
 
 def _elasticsearch(access: Access) -> Engine:
     from elasticsearch import Elasticsearch
-    from elasticsearch.serializer import JsonSerializer
-
-    class Quick(JsonSerializer):
-        def loads(self, data: bytes) -> Any:
-            return orjson.loads(data)
 
     options: dict[str, Any] = {
         "api_key": access.api_key,
@@ -89,26 +82,15 @@ def _elasticsearch(access: Access) -> Engine:
         "retry_on_status": (502, 503, 504),
     }
     options |= {"ca_certs": access.ca_file} if access.ca_file and access.url.startswith("https") else {}
-    quick = Elasticsearch(access.url, serializer=Quick(), **options)
-    return _twins(Elasticsearch(access.url, **options), quick, access)
+    return Engine(Elasticsearch(access.url, **options), access.url, patient=True)
 
 
 def _opensearch(access: Access) -> Engine:
-    from opensearchpy import JSONSerializer, OpenSearch
-
-    class Quick(JSONSerializer):
-        def loads(self, s: str) -> Any:
-            return orjson.loads(s)
+    from opensearchpy import OpenSearch
 
     # This client accepts `api_key` and ignores it.
     options: dict[str, Any] = (
         {"headers": {"authorization": f"ApiKey {access.api_key}"}} if access.api_key else {"http_auth": access.login}
     )
     options |= {"ca_certs": access.ca_file, "timeout": TIMEOUT, "pool_maxsize": CONNECTIONS}
-    return _twins(OpenSearch(access.url, **options), OpenSearch(access.url, serializer=Quick(), **options), access)
-
-
-def _twins(exact: object, quick: object, access: Access) -> Engine:
-    engine = Engine(exact, access.url, patient=True)
-    engine.quick = Engine(quick, access.url, patient=True)
-    return engine
+    return Engine(OpenSearch(access.url, **options), access.url, patient=True)

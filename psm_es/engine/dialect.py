@@ -1,17 +1,21 @@
 """The only module that knows how the two engines' mappings and queries differ."""
 
-from typing import Any, Protocol
+import base64
+from typing import Any, NamedTuple, Protocol
 
-from psm_es.vectors import Codes, quantise, unit, unpack
+from psm_es.vectors import Codes, quantise, unit
 
 Json = dict[str, Any]
+
+NOTHING: Json = {"match_none": {}}
 
 NEIGHBOURS = 1000
 """How many nearest images a shard of Elasticsearch considers. It must not change from page to page."""
 
 # A string is the cheapest way to hand Painless an array: lists box every number.
 _BEST_COSINE = """
-def stored = doc['psm.embedding'].value;
+boolean differs = doc.containsKey(params.vector) && doc[params.vector].size() > 0;
+def stored = doc[differs ? params.vector : params.embedding].value;
 byte[] bytes = stored.bytes;
 String query = params.query;
 int size = query.length();
@@ -36,6 +40,15 @@ def feature_name(word: str) -> str:
     return word.replace("%", "%25").replace(".", "%2E")
 
 
+class VectorFields(NamedTuple):
+    """The keys, in the `psm` object, of one encoder's vectors."""
+
+    embedding: str
+    """Every image's, as it was encoded."""
+    vector: str
+    """What the engine compares, where that is something else."""
+
+
 class Dialect(Protocol):
     name: str
     sparse: Json
@@ -46,12 +59,14 @@ class Dialect(Protocol):
     def feature(self, field: str, name: str, boost: float) -> Json:
         """Scores `boost` times the stored value."""
 
-    def vector_mapping(self, dimensions: int) -> Json: ...
+    def vector_mapping(self, names: VectorFields, dimensions: int) -> Json: ...
 
-    def vector_fields(self, embedding: str, dimensions: int) -> Json:
-        """What a document needs beside `psm.embedding`."""
+    def vector_values(self, names: VectorFields, codes: Codes, images: int) -> Json:
+        """What a document needs beside its embedding, to be found by `codes`: some or all of its `images`."""
 
-    def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
+    def similarity(
+        self, names: VectorFields, query: Codes, weight: float, least: float, among: list[Json], depth: int
+    ) -> Json:
         """Scores `weight * (1 + cosine)`, for documents that pass the filters `among` with a cosine from `least`."""
 
     def compared(self, codes: Codes) -> Codes:
@@ -68,16 +83,18 @@ class Elasticsearch:
     def feature(self, field: str, name: str, boost: float) -> Json:
         return {"term": {field: {"value": feature_name(name), "boost": boost}}}
 
-    def vector_mapping(self, dimensions: int) -> Json:
+    def vector_mapping(self, names: VectorFields, dimensions: int) -> Json:
         vector = {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
-        return {"embedding": {"type": "binary"}, "vector": vector}
+        return {names.embedding: {"type": "binary"}, names.vector: vector}
 
-    def vector_fields(self, embedding: str, dimensions: int) -> Json:
-        return {"vector": self.compared(unpack(embedding, dimensions)).tobytes().hex()}
+    def vector_values(self, names: VectorFields, codes: Codes, images: int) -> Json:
+        return {names.vector: self.compared(codes).tobytes().hex()}
 
-    def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
+    def similarity(
+        self, names: VectorFields, query: Codes, weight: float, least: float, among: list[Json], depth: int
+    ) -> Json:
         neighbours = NEIGHBOURS if depth <= NEIGHBOURS else 10_000
-        knn = {"field": "psm.vector", "query_vector": query.tobytes().hex(), "k": neighbours, "filter": among}
+        knn = {"field": f"psm.{names.vector}", "query_vector": query.tobytes().hex(), "k": neighbours, "filter": among}
         # Not a boost on `knn`: the engine leaves that out of the clause's upper bound, and then skips the best hits.
         nearest = {"knn": knn | {"num_candidates": neighbours, "similarity": least}}
         return {"function_score": {"query": nearest, "weight": 2 * weight}}
@@ -96,21 +113,25 @@ class OpenSearch:
     def feature(self, field: str, name: str, boost: float) -> Json:
         return {"rank_feature": {"field": f"{field}.{feature_name(name)}", "linear": {}, "boost": boost}}
 
-    def vector_mapping(self, dimensions: int) -> Json:
-        return {"embedding": {"type": "binary", "doc_values": True}}
+    def vector_mapping(self, names: VectorFields, dimensions: int) -> Json:
+        return {name: {"type": "binary", "doc_values": True} for name in names}
 
-    def vector_fields(self, embedding: str, dimensions: int) -> Json:
-        return {}
+    def vector_values(self, names: VectorFields, codes: Codes, images: int) -> Json:
+        return {names.vector: base64.b64encode(codes.tobytes()).decode()} if len(codes) < images else {}
 
-    def similarity(self, query: Codes, weight: float, least: float, among: list[Json], depth: int) -> Json:
+    def similarity(
+        self, names: VectorFields, query: Codes, weight: float, least: float, among: list[Json], depth: int
+    ) -> Json:
         values = query.tolist()
         parameters = {
             "query": "".join(chr(384 + value) for value in values),
             "norm": max(sum(value * value for value in values) ** 0.5, 1.0),
             "weight": float(weight),
             "least": float(least),
+            "embedding": f"psm.{names.embedding}",
+            "vector": f"psm.{names.vector}",
         }
-        candidates = {"bool": {"filter": [{"exists": {"field": "psm.embedding"}}, *among]}}
+        candidates = {"bool": {"filter": [{"exists": {"field": parameters["embedding"]}}, *among]}}
         script = {"source": _BEST_COSINE, "params": parameters}
         return {"script_score": {"query": candidates, "script": script, "min_score": 1e-12}}
 

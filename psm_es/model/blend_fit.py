@@ -6,7 +6,7 @@ import numpy as np
 
 from psm_es.model.blend import ESTIMATES, Blend
 from psm_es.model.few_examples import from_examples, from_name
-from psm_es.model.metrics import mean_average_precision
+from psm_es.model.metrics import mean_average_precision, word_skill
 from psm_es.model.numerics import Sparse, blocks, shrunk, sigmoid
 from psm_es.model.stacking import Entries, fit_weights
 from psm_es.model.training_set import Geometry, TrainingSet
@@ -30,6 +30,7 @@ class BlendFit:
     shrinkage: float
     quality: float | None
     """Leave-one-out mAP, in groups of BLOCK images."""
+    skill: Floats
     plausibility: Sparse
     """(N, M) the leave-one-out probability of each given word."""
 
@@ -65,7 +66,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         return estimates
 
     groups = [labelled[rows] for rows in blocks(len(labelled), BLOCK)]
-    plausibility, quality = counts.copy(), None
+    plausibility, quality, skill = counts.copy(), None, np.full(len(learned), np.nan)
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
         parts = [_sample(held_out(rows), rows, data, counts, rate, rng) for rows in groups]
@@ -79,7 +80,9 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         given = entries.labels > 0
         logits = (entries.design[given] * blend.weights.T[entries.words[given]]).sum(axis=1)
         plausibility = type(counts)((sigmoid(logits), (entries.rows[given], entries.words[given])), shape=counts.shape)
-        quality = _quality([(blend.combine(held_out(rows)), counts[rows]) for rows in _whole(groups)], counts)
+        scored = [(blend.combine(held_out(rows)), counts[rows]) for rows in _whole(groups)]
+        quality = _quality(scored, counts)
+        skill = word_skill((scores, truth.toarray() >= STATED) for scores, truth in scored)
 
     for word in np.flatnonzero(~learned).tolist():
         blend.weights[:, word] = 0
@@ -88,7 +91,9 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         blend.anchors[word], blend.weights[-1, word] = (
             from_examples(word, data, geometry, named) if data.taught[word] else named
         )
-    return BlendFit(blend, np.where(learned, trust, ~data.taught).astype(np.float32), shrinkage, quality, plausibility)
+    return BlendFit(
+        blend, np.where(learned, trust, ~data.taught).astype(np.float32), shrinkage, quality, skill, plausibility
+    )
 
 
 def _whole(groups: list[Indices]) -> list[Indices]:

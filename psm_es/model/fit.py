@@ -7,7 +7,7 @@ import numpy as np
 from psm_es.errors import PsmError
 from psm_es.model import chapter
 from psm_es.model.blend_fit import BLOCK, STATED, fit_blend
-from psm_es.model.metrics import mean_average_precision
+from psm_es.model.metrics import mean_average_precision, word_skill
 from psm_es.model.numerics import Sparse, principal_axes, shrunk
 from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.model.themes import fit_themes
@@ -28,6 +28,8 @@ class Fit:
     """(M,) in the text tower's reading of each word."""
     quality: float | None
     """Held-out one-word mAP; None without enough words."""
+    skill: Floats
+    """(M,) held-out, from 0 for chance to 1. NaN for a word with too few examples to tell."""
     plausibility: Sparse | None = None
 
 
@@ -44,7 +46,7 @@ def fit_default(data: TrainingSet, seed: int = 0) -> Fit:
     learned = np.maximum(np.clip(5 * rates, 0.02, 0.1), np.minimum(rates, 0.3))
     cut_offs = np.where(data.taught, 0.1, np.where(given > 0, learned, NAMED_CUT_OFF))
     scale = replace(_scale(model, data, cut_offs, seed), ceilings=np.zeros(len(rates), np.float32))
-    return Fit(model, scale, fitted.trust, fitted.quality, fitted.plausibility)
+    return Fit(model, scale, fitted.trust, fitted.quality, fitted.skill, fitted.plausibility)
 
 
 def fit_chapter(data: TrainingSet, seed: int = 0, concepts: int | None = None) -> Fit:
@@ -60,14 +62,15 @@ def fit_chapter(data: TrainingSet, seed: int = 0, concepts: int | None = None) -
         features, counts, seed, [min(concepts, len(labelled))] if concepts else chapter.CANDIDATES
     )
 
-    quality = None
+    quality, skill = None, np.full(counts.shape[1], np.nan)
     held = np.random.default_rng(seed).permutation(len(labelled)) < min(BLOCK, len(labelled) // 5)
     if held.any():
         trial, _ = chapter.fit(features[~held], counts[~held], len(mixture.priors), seed)
-        quality = mean_average_precision(chapter.log_retrieval(trial, features[held]), counts[held].toarray() >= STATED)
+        scores, truth = chapter.log_retrieval(trial, features[held]), counts[held].toarray() >= STATED
+        quality, skill = mean_average_precision(scores, truth), word_skill([(scores, truth)])
     model = SemanticModel(mean, projection, mixture, None)
     cut_offs = np.minimum(counts.sum(axis=0) / counts.sum() + 1e-6, 0.1)
-    return Fit(model, _scale(model, data, cut_offs, seed), np.ones(counts.shape[1], np.float32), quality)
+    return Fit(model, _scale(model, data, cut_offs, seed), np.ones(counts.shape[1], np.float32), quality, skill)
 
 
 def text_levels(data: TrainingSet) -> tuple[float, float]:

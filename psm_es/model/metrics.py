@@ -1,8 +1,13 @@
 """Ranking and annotation quality. `truth` and `scores` are (images, words)."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from psm_es.vectors import Floats, Indices, Mask
+
+LEAST_EXAMPLES = 3
+"""A word with fewer has no measurable skill."""
 
 
 def _ranked(scores: Floats, truth: Mask) -> Mask:
@@ -22,6 +27,17 @@ def average_precisions(scores: Floats, truth: Mask) -> Floats:
 def mean_average_precision(scores: Floats, truth: Mask) -> float:
     present = truth.any(axis=0)
     return float(average_precisions(scores[:, present], truth[:, present]).mean()) if present.any() else 0.0
+
+
+def word_skill(groups: Iterable[tuple[Floats, Mask]]) -> Floats:
+    """(words,) average precision on a scale from 0, for chance, to 1, over groups of scores and their truth."""
+    totals = counts = np.zeros(1)
+    for scores, truth in groups:
+        present, chance = truth.sum(axis=0), truth.mean(axis=0)
+        present = present * (chance < 1)
+        totals = totals + present * (average_precisions(scores, truth) - chance) / np.maximum(1 - chance, 1e-9)
+        counts = counts + present
+    return np.where(counts >= LEAST_EXAMPLES, totals / np.maximum(counts, 1), np.nan)
 
 
 def precision_curve(scores: Floats, truth: Mask, depth: int) -> Floats:

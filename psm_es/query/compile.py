@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from psm_es.documents import OURS, PICTURED, concept_name
-from psm_es.engine.dialect import Dialect, Json
-from psm_es.query.fields import NOTHING
+from psm_es.document.fields import OURS, PICTURED, concept_name, vector_fields
+from psm_es.engine.dialect import NOTHING, Dialect, Json
 from psm_es.query.plan import Mention, Plan, Similarity, Word
 from psm_es.query.reading import Term
 from psm_es.store.pointer import Pointer
@@ -72,7 +71,12 @@ def _alike(
 
     def nearest(among: list[Json]) -> Json:
         return dialect.similarity(
-            similarity.codes, similarity.weight, -1 if everything else similarity.least, among, depth
+            vector_fields(target.pointer.suffix(target.pointer.space)),
+            similarity.codes,
+            similarity.weight,
+            -1 if everything else similarity.least,
+            among,
+            depth,
         )
 
     # A scan is only run on what the rest of the query lets through. A graph search must be told.
@@ -95,7 +99,12 @@ def _alike(
 
 
 def _excluded(plan: Plan, target: Target, everything: bool) -> list[Json]:
-    clauses = [target.dialect.similarity(unlike.codes, 1, unlike.least, [], 10_000) for unlike in plan.unlike]
+    clauses = [
+        target.dialect.similarity(
+            vector_fields(target.pointer.suffix(target.pointer.space)), unlike.codes, 1, unlike.least, [], 10_000
+        )
+        for unlike in plan.unlike
+    ]
     clauses += [_has(term, target) for term in plan.reading.excluded]
     # A rejected word is gone from a document's scores, but its text or its likeness to the text could still match.
     if plan.reading.text or any(len(term.stems) > 1 for term in plan.reading.terms):

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from psm_es.documents import AT_ONCE, Assessment, assess, codes_of
+from psm_es.document.predicted import AT_ONCE, Assessment, assess, real_codes
+from psm_es.document.schema import Document
 from psm_es.engine.dialect import Dialect, Json
 from psm_es.model.numerics import blocks
 from psm_es.query.compile import CONCEPT_NATS, IMAGELESS_COSINE, TEXT_SHARE
@@ -11,13 +12,15 @@ from psm_es.store.generation import Generation
 from psm_es.vectors import unit
 
 
-def explain(plan: Plan, documents: Sequence[Json], generation: Generation, dialect: Dialect) -> list[list[Json]]:
+def explain(plan: Plan, documents: Sequence[Document], generation: Generation, dialect: Dialect) -> list[list[Json]]:
     """For each document, a list of `{"kind", "name", "points", ...}`, the largest first."""
     parts = (documents[rows] for rows in blocks(len(documents), AT_ONCE))
     return [reasons for part in parts for reasons in _explained(plan, part, generation, dialect)]
 
 
-def _explained(plan: Plan, documents: Sequence[Json], generation: Generation, dialect: Dialect) -> Iterator[list[Json]]:
+def _explained(
+    plan: Plan, documents: Sequence[Document], generation: Generation, dialect: Dialect
+) -> Iterator[list[Json]]:
     assessment = assess(documents, generation)
     for row, psm in enumerate(documents):
         reasons = [*_words(plan, assessment, row, generation), *_mentions(plan, psm)]
@@ -52,24 +55,24 @@ def _words(plan: Plan, assessment: Assessment, row: int, generation: Generation)
         )
 
 
-def _mentions(plan: Plan, psm: Json) -> Iterator[Json]:
+def _mentions(plan: Plan, psm: Document) -> Iterator[Json]:
     for mention in [*plan.mentions, *([plan.whole] if plan.whole else [])]:
-        if mention.key in psm.get("tags", ()):
+        if mention.key in psm.words.tags:
             yield _reason("tag", mention.text, mention.points)
-        elif mention.stems and set(mention.stems) <= set(psm.get("text", ())):
+        elif mention.stems and set(mention.stems) <= set(psm.words.text):
             yield _reason("caption", mention.text, TEXT_SHARE * mention.points)
 
 
 def _likeness(
     plan: Plan,
     similarity: Similarity,
-    psm: Json,
+    psm: Document,
     assessment: Assessment,
     row: int,
     generation: Generation,
     dialect: Dialect,
 ) -> Iterator[Json]:
-    codes = codes_of(psm, generation.lexicon)
+    codes = real_codes(psm, generation)
     if len(codes):
         images = unit(dialect.compared(codes))
         cosines = images @ unit(similarity.codes)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from psm_es.encoders import prompt
 from psm_es.query.reading import Reading, Term
 from psm_es.store.lexicon import Lexicon
 from psm_es.vectors import Codes, Floats, quantise
@@ -30,6 +29,7 @@ class Example:
     """Set if it is a document of the collection."""
     hashes: Sequence[str] = ()
     fold: str = ""
+    encoder: str = ""
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def make_plan(reading: Reading, lexicon: Lexicon, examples: Sequence[Example], e
             plan.mentions.append(Mention(term.text, term.key, term.stems, points, firm))
 
     def word_vector(text: str) -> Floats:
-        return embed(prompt(text)) - lexicon.text_centre
+        return embed(f"a photo of {text}.") - lexicon.text_centre
 
     plan.unlike = [Similarity.of(word_vector(term.text), lexicon.word_level) for term in reading.excluded_texts]
     level = lexicon.sentence_level if reading.is_sentence else lexicon.word_level

@@ -9,6 +9,7 @@ from psm_es.errors import PsmError
 from psm_es.query.fields import field_filter, find_field
 from psm_es.query.parse import Part
 from psm_es.store.lexicon import Lexicon
+from psm_es.store.source import FieldSpec
 from psm_es.text.restricted import is_code, is_restricted, is_trait_pair
 from psm_es.text.words import function_words, key, label, singular, tokens, verb_root
 
@@ -69,7 +70,7 @@ class Reading:
 
 
 def read(
-    parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, Json], language: str, reads_text: bool
+    parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, FieldSpec], language: str, reads_text: bool
 ) -> Reading:
     reading = Reading(reads_text=reads_text)
     words = []

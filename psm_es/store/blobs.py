@@ -11,9 +11,11 @@ import numpy as np
 
 from psm_es.engine.client import Engine, path_of
 from psm_es.errors import NotFound, PsmError
-from psm_es.store.pointer import FORMAT, check_format
+from psm_es.store.versions import Format
 
 CHUNK_BYTES = 3 << 20
+MODEL_FORMAT = Format(2)
+"""Format 2 only adds values. Each has a default under which a format-1 model behaves as it did."""
 
 
 def save(engine: Engine, index: str, name: str, values: Mapping[str, Any]) -> None:
@@ -23,7 +25,7 @@ def save(engine: Engine, index: str, name: str, values: Mapping[str, Any]) -> No
     np.savez(buffer, json=np.frombuffer(plain, np.uint8), allow_pickle=False, **arrays)
     data = buffer.getbuffer()
     starts = range(0, len(data), CHUNK_BYTES)
-    head = {"format": FORMAT, "chunks": len(starts), "sha256": hashlib.sha256(data).hexdigest()}
+    head = {"format": MODEL_FORMAT.version, "chunks": len(starts), "sha256": hashlib.sha256(data).hexdigest()}
     for number, start in enumerate(starts):
         chunk = head | {"data": base64.b64encode(data[start : start + CHUNK_BYTES]).decode()}
         engine.request("PUT", path_of(index, "_doc", f"{name}-{number}"), chunk)
@@ -35,8 +37,7 @@ def load(engine: Engine, index: str, name: str) -> dict[str, Any]:
             raise NotFound(f"{name} is missing from {index}. `psm-es train` and `psm-es reindex` make a new model.")
         return found["_source"]
 
-    head = chunk(0)
-    check_format(head, name)
+    head = MODEL_FORMAT.read(chunk(0), name)
     data = base64.b64decode(head["data"]) + b"".join(
         base64.b64decode(chunk(number)["data"]) for number in range(1, head["chunks"])
     )

@@ -1,4 +1,4 @@
-"""A name in an engine, with its pointer and models."""
+"""A collection: a name in an engine, with its pointer and models."""
 
 import re
 import threading
@@ -8,8 +8,11 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import NotFound, PsmError
 from psm_es.store import blobs
 from psm_es.store.generation import Generation
-from psm_es.store.pointer import FORMAT, Pointer, check_format
+from psm_es.store.pointer import Pointer
+from psm_es.store.versions import Format
 
+NOTE_FORMAT = Format(1)
+"""Of the small documents beside the pointer, such as the last run's report."""
 _NAME = re.compile(r'[^\s\\/*?"<>|,#:_+.-][^\s\\/*?"<>|,#:+]{0,149}')
 _KEPT_GENERATIONS = 3
 
@@ -34,20 +37,21 @@ class Collection:
     def stored(self, name: str) -> Json | None:
         """A document of the state index, with its sequence number."""
         found: Json | None = self.engine.find("GET", path_of(self.state_index, "_doc", name))
-        if found:
-            check_format(found["_source"], f"The {name} of {self.name}")
         return found
 
     def read(self, name: str) -> Json:
         found = self.stored(name)
-        return dict(found["_source"]) if found else {}
+        return NOTE_FORMAT.read(found["_source"], f"The {name} of {self.name}") if found else {}
 
     def save(self, name: str, value: Json) -> None:
-        self.engine.request("PUT", path_of(self.state_index, "_doc", name), value | {"format": FORMAT})
+        self.engine.request("PUT", path_of(self.state_index, "_doc", name), {"format": NOTE_FORMAT.version} | value)
+
+    def forget(self, name: str) -> None:
+        self.engine.find("DELETE", path_of(self.state_index, "_doc", name))
 
     def find_pointer(self) -> Pointer | None:
-        stored = self.read("pointer")
-        return Pointer(**stored) if stored else None
+        found = self.stored("pointer")
+        return Pointer.read(found["_source"], f"The pointer of {self.name}") if found else None
 
     def pointer(self) -> Pointer:
         if not (pointer := self.find_pointer()):
@@ -57,13 +61,18 @@ class Collection:
         return pointer
 
     def generation(self, pointer: Pointer, number: int | None = None) -> Generation:
-        """The live one by default."""
+        """A model, by default the live one."""
         wanted = pointer.generation if number is None else number
         if not wanted:
             raise NotFound(f"{self.name} has no model yet. Wait for indexing to reach one, or run it again.")
         with self._lock:
+            space = pointer.space_of(wanted)
             generation = self._generations.pop((pointer.uid, wanted), None) or Generation(
-                wanted, lambda part: blobs.load(self.engine, self.state_index, f"model-{wanted}-{part}")
+                wanted,
+                space,
+                pointer.suffix(space),
+                pointer.language,
+                lambda part: blobs.load(self.engine, self.state_index, f"model-{wanted}-{part}"),
             )
             self._generations[pointer.uid, wanted] = generation
             if len(self._generations) > _KEPT_GENERATIONS:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+from psm_es.encoders import Space
 from psm_es.model.blend import Blend
 from psm_es.model.mixture import Mixture
 from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.store.lexicon import Lexicon
+from psm_es.store.versions import from_stored
 
 Values = dict[str, Any]
 
@@ -16,6 +18,10 @@ Values = dict[str, Any]
 @dataclass
 class Generation:
     number: int
+    space: Space
+    suffix: str
+    """Of the documents' vector fields for that encoder."""
+    language: str
     load: Callable[[str], Values]
 
     @cached_property
@@ -24,11 +30,11 @@ class Generation:
 
     @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(**_within(self._words, "lexicon"))
+        return from_stored(Lexicon, _within(self._words, "lexicon")).under_current_rules(self.language)
 
     @cached_property
     def scale(self) -> Scale:
-        return Scale(**_within(self._words, "scale"))
+        return from_stored(Scale, _within(self._words, "scale"))
 
     @property
     def summary(self) -> Values:
@@ -39,8 +45,10 @@ class Generation:
     def model(self) -> SemanticModel:
         values = self.load("model")
         blend = _within(values, "blend")
-        mixture = Mixture(**_within(values, "mixture"))
-        return SemanticModel(values["mean"], values["projection"], mixture, Blend(**blend) if blend else None)
+        mixture = from_stored(Mixture, _within(values, "mixture"))
+        return SemanticModel(
+            values["mean"], values["projection"], mixture, from_stored(Blend, blend) if blend else None
+        )
 
     @cached_property
     def training(self) -> Values:

@@ -1,8 +1,10 @@
 """A model's words, and the few numbers that a query needs. It is small, so that a search service starts quickly."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from psm_es.text.rules import word_rules
+from psm_es.text.words import key
 from psm_es.vectors import Floats
 
 
@@ -17,7 +19,7 @@ class Lexicon:
     withheld: list[str]
     """Keys of people's names and of the owner's list: they match as tags, and nothing else."""
     placeholders: list[str]
-    """Groups of images that stand in for missing ones."""
+    """The pictures that stand in for missing ones."""
     tagged_images: int
     word_level: float
     sentence_level: float
@@ -28,14 +30,25 @@ class Lexicon:
     """The owner's spelling of tags that are not predicted, where it is not their key."""
     tag_words: list[int] = field(default_factory=list)
     """Words that the owner gives as tags more often than in running text."""
+    rules: str = ""
+    """The word rules that its keys were made under."""
+
+    def under_current_rules(self, language: str) -> "Lexicon":
+        """Also knows its words by the keys that today's rules give them."""
+        if self.rules == word_rules(language):
+            return self
+        columns = {key(word, language): column for word, column in self.columns.items()}
+        columns |= {key(label, language): column for column, label in enumerate(self.labels)}
+        withheld = sorted({*self.withheld, *(key(word, language) for word in self.withheld)})
+        return replace(self, columns=columns | self.columns, withheld=withheld)
 
     @cached_property
     def phrases(self) -> dict[str, list[str]]:
         """The keys of several words, by their first."""
         found: dict[str, list[str]] = {}
-        for key in self.columns:
-            if " " in key:
-                found.setdefault(key.split()[0], []).append(key)
+        for word in self.columns:
+            if " " in word:
+                found.setdefault(word.split()[0], []).append(word)
         return found
 
     @cached_property
@@ -43,5 +56,5 @@ class Lexicon:
         return frozenset(self.withheld)
 
     @cached_property
-    def placeholder_groups(self) -> frozenset[str]:
+    def placeholder_pictures(self) -> frozenset[str]:
         return frozenset(self.placeholders)

@@ -1,19 +1,56 @@
-"""The one document that says what is live. Replacing it under `if_seq_no` is a collection's only commit."""
+"""The pointer: the one document that says what is live. Replacing it is a collection's only commit.
 
-from dataclasses import dataclass, field
+Every change is one of the named transitions below, which a run hands to its lease.
+"""
+
+import hashlib
+import time
+from dataclasses import asdict, dataclass, field, replace
+from typing import Self
 
 from psm_es.encoders import Space, space_of
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
+from psm_es.store.source import FieldSpec, SourceSpec
+from psm_es.store.versions import Format, Stored, from_stored
 
-FORMAT = 1
 FRESH_SECONDS = 1.0
-"""How long a reader may go on using a pointer. Writers leave what it names alone for twice as long."""
+"""How long a reader may go on using a pointer. Writers leave what it names alone for longer than that."""
 
 
-def check_format(stored: Json, what: str) -> None:
-    if stored.get("format") != FORMAT:
-        raise PsmError(f"{what} has format {stored.get('format')}, and this psm-es reads {FORMAT}. Upgrade psm-es.")
+def _upgrade(stored: Stored, version: int) -> Stored:
+    """Format 1 had one encoder for good, and knew of a rollback only until it was finished."""
+    encoders = {"plain_encoder": stored["encoder"], "next_encoder": stored["encoder"]}
+    return stored | encoders | {"rolled_back": bool((stored.get("settling") or {}).get("back"))}
+
+
+POINTER_FORMAT = Format(2, _upgrade)
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The run that may write."""
+
+    token: str
+    host: str
+    pid: int
+    started: float
+    until: float
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """The writing of one model to every document."""
+
+    started: float
+    generation: int = 0
+    index: str = ""
+    """The copy that is being filled, in a collection of ours."""
+
+
+@dataclass(frozen=True)
+class Counts:
+    documents: int
+    imageless: int
 
 
 @dataclass(frozen=True)
@@ -21,46 +58,153 @@ class Pointer:
     uid: str
     """Random. It marks the indices that this collection created, the only ones that it may delete."""
     attached: bool
-    encoder: str
     language: str
-    source: Json
-    """Where the images come from, and how to read them."""
-    index: str = ""
+    source: SourceSpec
+    index: str
     """What is searched: a concrete index of ours, or the index or alias that was attached."""
+    next_encoder: str
+    """The fingerprint of the encoder that the next model is trained on."""
+    plain_encoder: str
+    """The encoder whose vectors have the plain field names. Those of any other carry a suffix."""
+    encoders: dict[str, str] = field(default_factory=dict)
+    """The encoder of each kept model, by its number. One that is not listed has the plain encoder."""
     generation: int = 0
     """The live model; 0 before the first."""
     previous: int = 0
-    """The model that `rollback` returns to."""
+    """The model that was live before."""
     trained: int = 0
     """The newest model, which `reindex` makes live."""
+    rolled_back: bool = False
+    """The last switch was a rollback."""
     slot: str = "a"
-    """Which of an attached document's two slots holds the live model's words."""
+    """An attached document holds the words of two models, in the objects `a` and `b`. This one is live."""
     switched_at: float = 0.0
-    building: Json | None = None
-    """The `generation` that an unfinished re-index was writing, and its `index` if it is one of ours."""
-    settling: Json | None = None
+    building: Rewrite | None = None
+    """Set from the start of a rewrite until its switch."""
+    settling: Rewrite | None = None
     """Set with a switch, until the steps that follow it are done."""
     retired: list[str] = field(default_factory=list)
     """Indices of ours that wait to be deleted."""
     upcoming: str = ""
     """A rebuilt index that was attached before the owner's alias moved to it."""
     index_settings: Json = field(default_factory=dict)
-    fields: dict[str, Json] = field(default_factory=dict)
-    """How to filter and sort by each of the owner's fields."""
+    fields: dict[str, FieldSpec] = field(default_factory=dict)
     documents: int = 0
     imageless: int = 0
+    edition: str = ""
+    """The document format and word rules that every document has. Empty for format 1."""
     indexing: bool = False
     """Documents are being written, or a run that wrote some did not finish."""
     needs_refit: bool = False
-    """The live model was fitted before all images were in, or under other settings."""
-    lease: Json | None = None
-    format: int = FORMAT
+    """The live model was fitted before all images were in, or under other rules."""
+    lease: Holder | None = None
+
+    @staticmethod
+    def read(stored: Stored, what: str) -> "Pointer":
+        values = dict(POINTER_FORMAT.read(stored, what))
+        for name, kind in (("building", Rewrite), ("settling", Rewrite), ("lease", Holder)):
+            values[name] = from_stored(kind, values[name]) if values.get(name) else None
+        return from_stored(Pointer, values)
+
+    def stored(self) -> Stored:
+        return asdict(self) | {"format": POINTER_FORMAT.version}
+
+    def space_of(self, generation: int) -> Space:
+        return space_of(self.encoders.get(str(generation), self.plain_encoder) if generation else self.next_encoder)
 
     @property
     def space(self) -> Space:
-        return space_of(self.encoder)
+        """The encoder of the live model, or of the first while there is none."""
+        return self.space_of(self.generation)
+
+    @property
+    def spaces(self) -> set[Space]:
+        """The encoders whose vectors the documents keep."""
+        return {self.space_of(number) for number in {0, *self.kept_models}}
+
+    @property
+    def kept_models(self) -> set[int]:
+        return {self.generation, self.previous, self.trained, self.building.generation if self.building else 0} - {0}
+
+    def suffix(self, space: Space) -> str:
+        """What the names of an encoder's vector fields end in."""
+        if space.fingerprint == self.plain_encoder:
+            return ""
+        return "_" + hashlib.sha256(space.fingerprint.encode()).hexdigest()[:8]
 
     @property
     def live_prefix(self) -> str:
-        """The object that holds the live model's `scores`, `likely` and `words`."""
+        """The object that holds the live model's predictions."""
         return f"psm.{self.slot}" if self.attached else "psm"
+
+    # Transitions.
+
+    def held_by(self, holder: Holder | None) -> Self:
+        return replace(self, lease=holder)
+
+    def reading_from(self, source: SourceSpec, index_settings: Json | None = None) -> Self:
+        return replace(self, source=source, index_settings=self.index_settings | (index_settings or {}))
+
+    def with_fields(self, fields: dict[str, FieldSpec]) -> Self:
+        return replace(self, fields=dict(fields))
+
+    def searching(self, index: str) -> Self:
+        """Searches move to another index of the owner's."""
+        return replace(self, index=index, upcoming="", indexing=True)
+
+    def expecting(self, index: str) -> Self:
+        """The owner's alias will move to this index. With an empty name, it will not."""
+        return replace(self, upcoming=index)
+
+    def writing(self) -> Self:
+        return replace(self, indexing=True)
+
+    def written(self) -> Self:
+        return replace(self, indexing=False)
+
+    def counted(self, counts: Counts) -> Self:
+        return replace(self, documents=counts.documents, imageless=counts.imageless)
+
+    def upgraded(self, edition: str) -> Self:
+        """Every document has been rewritten. The model's words may have changed with theirs."""
+        return replace(self, edition=edition, needs_refit=self.needs_refit or bool(self.generation))
+
+    def encoding_with(self, space: Space) -> Self:
+        return replace(self, next_encoder=space.fingerprint)
+
+    def refit_due(self, is_due: bool = True) -> Self:
+        return replace(self, needs_refit=is_due)
+
+    def with_model(self, number: int) -> Self:
+        """A new model has been stored."""
+        kept = {str(n): self.space_of(n).fingerprint for n in self.kept_models}
+        return replace(self, trained=number, encoders=kept | {str(number): self.next_encoder})
+
+    def rewriting(self, rewrite: Rewrite | None) -> Self:
+        """Begins another rewrite, or none. A half-made copy is retired."""
+        abandoned = [self.building.index] if self.building and self.building.index else []
+        return replace(self, building=rewrite, retired=[*abandoned, *self.retired])
+
+    def switched(self, done: Rewrite, slot: str, counts: Counts, back: bool) -> Self:
+        """The rewritten model goes live, in its copy if it has one."""
+        is_same = done.generation == self.generation
+        return replace(
+            self.counted(counts),
+            generation=done.generation,
+            previous=self.previous if is_same else self.generation,
+            next_encoder=self.next_encoder if is_same else self.space_of(done.generation).fingerprint,
+            rolled_back=self.rolled_back if is_same else back,
+            index=done.index or self.index,
+            retired=[*self.retired, self.index] if done.index else self.retired,
+            slot=slot,
+            switched_at=time.time(),
+            building=None,
+            settling=done,
+        )
+
+    def settled(self) -> Self:
+        return replace(self, settling=None)
+
+    def retiring(self, indices: list[str]) -> Self:
+        """Only these are left to delete."""
+        return replace(self, retired=indices)

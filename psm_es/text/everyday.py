@@ -7,8 +7,8 @@ from importlib.resources import files
 import numpy as np
 
 from psm_es import paths
-from psm_es.encoders import Space, prompt
-from psm_es.encoders.batches import encode_texts
+from psm_es.encoders import Space
+from psm_es.encoders.batches import encode_words
 from psm_es.vectors import Floats
 
 
@@ -19,11 +19,11 @@ def everyday_words() -> list[str]:
 
 def everyday_vectors(space: Space) -> Floats:
     """(words, dimensions), the same for every collection and so kept with the downloads."""
-    prompts = [prompt(word) for word in everyday_words()]
+    prompts = [space.prompt(word) for word in everyday_words()]
     digest = hashlib.sha256(repr((space.fingerprint, prompts)).encode()).hexdigest()[:16]
     path = paths.downloads() / f"everyday-{digest}.npy"
     if not path.exists():
-        vectors = encode_texts(space, prompts)
+        vectors = encode_words(space, everyday_words())
         with paths.replacing(path) as scratch:
             np.save(scratch, vectors)
     stored: Floats = np.load(path)

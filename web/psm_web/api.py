@@ -6,8 +6,9 @@ from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.ranker import Like, Live
-from psm_indexer.status import status as read_status
-from psm_indexer.teaching import teach as apply_teaching
+from psm_es.results import Details
+from psm_indexer.reports.status import status as read_status
+from psm_indexer.writing.teaching import teach as apply_teaching
 from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
 from psm_web.review import least_sure
@@ -68,7 +69,7 @@ def dsl() -> Json:
 
 
 @api.get("/api/image")
-def image() -> Json:
+def image() -> Details:
     return service().ranker.show(request.args.get("id", ""))
 
 

@@ -48,14 +48,15 @@ def serve(collection: "Collection", port: int | None, host: str, names: tuple[st
 @click.option("--name", default="psm-demo", show_default=True, help="The collection.")
 def demo(port: int | None, engine: str | None, name: str) -> None:
     """Index a sample collection, and serve the page."""
-    from psm_es.encoders import siglip
+    from psm_es.encoders import DEFAULT_ENCODER
+    from psm_es.encoders.siglip.checkpoints import CHECKPOINTS
     from psm_es.engine import program
-    from psm_indexer.demo import CREDIT, write_demo
-    from psm_indexer.indexing import IndexOptions, index_source
+    from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
+    from psm_indexer.sources.demo import CREDIT, write_demo
     from psm_web.security import Policy
     from psm_web.server import run_server
 
-    downloads = [f"the SigLIP encoder ({siglip.DOWNLOAD_MB} MB)"]
+    downloads = [f"the encoder ({CHECKPOINTS[DEFAULT_ENCODER].megabytes:,} MB)"]
     downloads += [] if engine else [f"OpenSearch with Java ({program.DOWNLOAD_MB} MB)"]
     say(f"The first run downloads {' and '.join(downloads)}. {CREDIT}")
     collection = open_collection(engine, name)

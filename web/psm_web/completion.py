@@ -5,7 +5,7 @@ import time
 from psm_es.engine.dialect import Json
 from psm_es.ranker import Live, Ranker
 from psm_es.text.words import label
-from psm_indexer.sample import word_counts
+from psm_indexer.training.sample import word_counts
 
 FRESH_SECONDS = 20
 

@@ -2,13 +2,13 @@
 
 from flask import Blueprint, Response, request
 
-from psm_es import images
-from psm_es.documents import psm_of
-from psm_es.engine.dialect import Json
+from psm_es.document.fields import GIVEN
+from psm_es.document.schema import Document, Image
 from psm_es.errors import BadImage, NotFound
+from psm_es.images import decoding
 from psm_es.store.pointer import Pointer
-from psm_indexer.cache import open_cache
-from psm_indexer.locations import Locations
+from psm_indexer.features.cache import open_cache
+from psm_indexer.features.locations import Locations
 from psm_web.service import service
 
 LARGE = 1600
@@ -21,45 +21,44 @@ media = Blueprint("media", __name__)
 def thumbnail() -> Response:
     if uploaded := service().uploads.thumbnail(request.args.get("id", "")):
         return _jpeg(uploaded)
-    return _jpeg(_small(*_document()))
+    return _jpeg(_small(*_image()))
 
 
 @media.get("/picture")
 def picture() -> Response:
-    psm, pointer = _document()
+    image, pointer = _image()
     try:
         with service().pictures.enter():
-            return _jpeg(images.thumbnail(images.decode(_read(psm, pointer), LARGE * 2 // 3), LARGE))
+            return _jpeg(decoding.thumbnail(decoding.decode(_read(image, pointer), LARGE * 2 // 3), LARGE))
     except BadImage:
-        return _jpeg(_small(psm, pointer))
+        return _jpeg(_small(image, pointer))
 
 
-def _document() -> tuple[Json, Pointer]:
+def _image() -> tuple[Image, Pointer]:
     ranker, id = service().ranker, request.args.get("id", "")
-    hit, pointer = ranker.consistently(
-        lambda live: (ranker.document(id, live, ["psm.hash", "psm.record.locations"]), live.pointer)
-    )
-    if "hash" not in psm_of(hit):
+    hit, pointer = ranker.consistently(lambda live: (ranker.document(id, live, GIVEN), live.pointer))
+    document = Document.of(hit)
+    if not document or not document.images:
         raise NotFound("This document has no picture.")
-    return psm_of(hit), pointer
+    return document.images[0], pointer
 
 
-def _read(psm: Json, pointer: Pointer) -> bytes:
+def _read(image: Image, pointer: Pointer) -> bytes:
     places = Locations.of(pointer)
-    return places.read(places.locate(psm["record"]["locations"][0]))
+    return places.read(places.locate(image.location))
 
 
-def _small(psm: Json, pointer: Pointer) -> bytes:
+def _small(image: Image, pointer: Pointer) -> bytes:
     with open_cache(service().home) as cache:
-        if cached := cache.thumbnail(psm["hash"][0]):
+        if cached := cache.thumbnail(image.hash):
             return cached
         try:
             with service().pictures.enter():
-                data = _read(psm, pointer)
-                made = images.thumbnail(images.decode(data))
+                data = _read(image, pointer)
+                made = decoding.thumbnail(decoding.decode(data))
         except BadImage as error:
             raise NotFound(f"The picture cannot be shown: {error}.") from error
-        cache.add_thumbnail(images.content_hash(data), made)
+        cache.add_thumbnail(decoding.content_hash(data), made)
         return made
 
 

@@ -8,7 +8,7 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.ranker import MAX_DEPTH
 from psm_es.store.pointer import Pointer
-from psm_indexer.lease import is_active
+from psm_indexer.state.lease import is_active
 from psm_web.failures import describe
 from psm_web.review import least_sure
 from psm_web.search_state import SearchState

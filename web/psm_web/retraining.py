@@ -7,8 +7,8 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.ranker import Ranker
 from psm_es.store.collection import Collection
-from psm_indexer.lease import leased
-from psm_indexer.reindexing import reindex
+from psm_indexer.training.refit import refit
+from psm_indexer.writing.switch import writing_run
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,15 @@ class Retraining:
         self.state = {"state": "running", "stage": stage, "done": done, "total": total}
 
     def _run(self) -> None:
-        from psm_indexer.training import train
-
         try:
-            with leased(self.collection) as lease:
-                trained = train(lease, self._report)
-                switched = reindex(lease, self._report)
+            with writing_run(self.collection, self._report) as lease:
+                result = refit(lease, self._report)
             self.ranker.live(fresh=True)
-            self.state = {"state": "done", **switched, **trained}
+            self.state = (
+                {"state": "failed", "error": result["held_back"]}
+                if result["held_back"]
+                else {"state": "done", **result}
+            )
         except (PsmError, OSError) as error:
             self.state = {"state": "failed", "error": str(error)}
         except Exception:

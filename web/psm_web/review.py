@@ -2,8 +2,8 @@
 
 import math
 
-from psm_es import descriptions
-from psm_es.documents import NO_PICTURE
+from psm_es.document import shown
+from psm_es.document.fields import PICTURED, PICTURES
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
 from psm_es.query.parse import Part
@@ -34,18 +34,18 @@ def _around_even_odds(ranker: Ranker, live: Live, column: int, word_key: str, si
     certain = float(scale.ceilings[column] - scale.floors[column])
     score = ranker.engine.dialect.feature(f"{live.pointer.live_prefix}.scores", label, 1)
     own = [{"term": {"psm.tags": word_key}}, {"term": {"psm.text": word_key}}]
-    hits = []
+    hits: list[Json] = []
     for order in ("desc", "asc"):
         body = {
             "query": {"bool": {"must": score, "must_not": own}},
             "sort": [{"_score": order}, {"psm.id": "asc"}],
             "search_after": [certain + math.log(CONFIDENT), ""],
             "size": size,
-            **descriptions.CARDS,
+            **shown.CARDS,
         }
         for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]:
             hits.append(
-                descriptions.read_card(hit) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
+                dict(shown.read_card(hit)) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
             )
     return sorted({hit["id"]: hit for hit in hits}.values(), key=lambda hit: abs(hit["probability"] - CONFIDENT))[:size]
 
@@ -54,7 +54,7 @@ def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int)
     """For a word that the model has not learned: images like its examples or, without any, like its name."""
     tagged = {"term": {"psm.tags": word_key}}
     body = {
-        "query": {"bool": {"filter": tagged, "must_not": {"prefix": {"psm.fold": NO_PICTURE}}}},
+        "query": {"bool": {"filter": [tagged, PICTURED], "must_not": {"term": {PICTURES: 0}}}},
         "size": EXAMPLES,
         "_source": False,
     }

@@ -12,6 +12,7 @@ from waitress.server import create_server
 
 from psm_es.encoders import load_text_encoder
 from psm_es.errors import PsmError
+from psm_es.images.decoding import allow_large_images
 from psm_es.store.collection import Collection
 from psm_web import capacity, uploads
 from psm_web.app import create_app
@@ -28,6 +29,7 @@ def run_server(
     """Without a port: 8000, or any free one if that is taken."""
     from psm_es.engine.local import free_port
 
+    allow_large_images()
     app = create_app(collection, home, policy)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     host, port = (

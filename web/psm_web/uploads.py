@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from psm_es import images, paths
+from psm_es import paths
 from psm_es.errors import NotFound
+from psm_es.images import decoding
 from psm_es.query.plan import Example
 from psm_es.ranker import Ranker
 
@@ -26,12 +27,12 @@ class Uploads:
 
     def add(self, data: bytes, ranker: Ranker) -> str:
         with ranker.slow_lane():
-            picture = images.decode(data, max_pixels=MAX_PIXELS)
-            example = ranker.encode(picture, images.content_hash(data))
+            picture = decoding.decode(data, max_pixels=MAX_PIXELS)
+            example = ranker.encode(picture, decoding.content_hash(data))
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.expire()
         id = f"upload-{secrets.token_hex(12)}"
-        thumbnail = np.frombuffer(images.thumbnail(picture), np.uint8)
+        thumbnail = np.frombuffer(decoding.thumbnail(picture), np.uint8)
         with paths.replacing(self.folder / f"{id}.npz") as scratch:
             np.savez(scratch, vector=example.vector, hashes=example.hashes, thumbnail=thumbnail)
         return id

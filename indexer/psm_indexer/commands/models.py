@@ -1,12 +1,13 @@
 """`train`, `reindex` and `rollback`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from psm_es.commands.shared import json_option, print_json, say, with_collection
-from psm_indexer.cluster import workers
-from psm_indexer.commands.shared import progress_bars, scheduler_option, with_settings
+from psm_indexer.commands.dask_workers import workers
+from psm_indexer.commands.shared import progress_bars, scheduler_option, with_model_options
 
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
@@ -15,20 +16,17 @@ if TYPE_CHECKING:
 @click.command()
 @scheduler_option
 @json_option
-@with_settings
+@with_model_options
 @with_collection
-def train(collection: "Collection", settings: dict[str, Any], scheduler: str | None, as_json: bool) -> None:
+def train(collection: "Collection", model_options: dict[str, Any], scheduler: str | None, as_json: bool) -> None:
     """Fit a new model to the features and words in the engine. `reindex` makes it live."""
-    from psm_indexer import training
-    from psm_indexer.lease import leased
-    from psm_indexer.settings import update_settings
+    from psm_indexer.state.options import options_of
+    from psm_indexer.training import fitting
+    from psm_indexer.writing.switch import writing_run
 
-    with leased(collection) as lease, workers(scheduler), progress_bars() as progress:
-        was_due = lease.pointer.needs_refit
-        update_settings(lease, settings)
-        result = training.train(lease, progress)
-        # Whether this model goes live is for `reindex` to say, not for the next `index`.
-        lease.commit(needs_refit=was_due)
+    with workers(scheduler), progress_bars() as progress, writing_run(collection, progress) as lease:
+        live = options_of(collection, lease.pointer, lease.pointer.generation)
+        result = fitting.train(lease, replace(live, **model_options), progress)
     if as_json:
         return print_json({"generation": result["new"]["generation"]} | result)
     for role, model in result.items():
@@ -58,9 +56,8 @@ def rollback(collection: "Collection", as_json: bool) -> None:
 
 
 def _switch(collection: "Collection", as_json: bool, back: bool) -> None:
-    from psm_indexer import reindexing
-    from psm_indexer.lease import leased
+    from psm_indexer.writing import switch
 
-    with leased(collection) as lease, progress_bars() as progress:
-        result = reindexing.rollback(lease, progress) if back else reindexing.reindex(lease, progress)
+    with progress_bars() as progress, switch.writing_run(collection, progress) as lease:
+        result = switch.rollback(lease, progress) if back else switch.reindex(lease, progress)
     print_json(result) if as_json else say(f"Model {result['generation']} is live on {result['count']:,} documents.")

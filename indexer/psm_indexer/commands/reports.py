@@ -21,7 +21,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @with_collection
 def status(collection: "Collection", as_json: bool) -> None:
     """Show the engine, the counts, the live model and what was skipped."""
-    from psm_indexer.status import status as read_status
+    from psm_indexer.reports.status import status as read_status
 
     found = read_status(collection)
     if as_json:
@@ -36,7 +36,7 @@ def status(collection: "Collection", as_json: bool) -> None:
 @with_collection
 def report(collection: "Collection", as_json: bool) -> None:
     """List skipped files, unmatched rows, boilerplate, duplicates, images without words, and doubtful tags."""
-    from psm_indexer.status import findings
+    from psm_indexer.reports.status import findings
 
     collection.pointer()
     if not as_json:
@@ -67,7 +67,7 @@ def evaluate(
     from psm_indexer.evaluation import comparison
     from psm_indexer.evaluation.answers import read_answers
     from psm_indexer.evaluation.page import COLUMNS, check_writable, write_page
-    from psm_indexer.word_lists import read_word_list
+    from psm_indexer.sources.word_lists import read_word_list
 
     page = page or paths.home() / "reports" / f"{collection.name}.html"
     check_writable(page)
@@ -111,7 +111,7 @@ def evaluate(
 @with_collection
 def export(collection: "Collection", kind: str, output: Path, as_json: bool) -> None:
     """Write tags and confident predictions as files. No file of anyone else's is overwritten."""
-    from psm_indexer.export import export as write
+    from psm_indexer.reports.export import export as write
 
     with progress_bars() as progress:
         result = write(collection, kind, output, progress)

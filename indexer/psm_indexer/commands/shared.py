@@ -19,10 +19,10 @@ LOG_SECONDS = 15
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Encode and fit on this Dask cluster.")
 
 
-def with_settings(command: Function) -> Function:
-    """Adds the model's options, and passes the ones that were given as `settings`."""
+def with_model_options(command: Function) -> Function:
+    """Adds the model's options, and passes the ones that were given as `model_options`."""
 
-    @click.option("--vocabulary", type=_FILE, help="Predict only these terms. An empty file lifts it.")
+    @click.option("--vocabulary", type=_FILE, help="Predict only these terms. An empty file clears it.")
     @click.option("--never-predict", type=_FILE, help="Words, one a line, that only ever match as tags.")
     @click.option(
         "--model", type=click.Choice(["default", "chapter"]), help="The default model, or the chapter's as printed."
@@ -31,12 +31,12 @@ def with_settings(command: Function) -> Function:
     @click.option("--seed", type=click.IntRange(0, 2**32), help="The same seed and images give the same model.")
     @functools.wraps(command)
     def wrapped(vocabulary: Path | None, never_predict: Path | None, **arguments: Any) -> None:
-        from psm_indexer.word_lists import read_vocabulary, read_withheld_words
+        from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
 
         given = {name: arguments.pop(name) for name in ("model", "concepts", "seed")}
         given["vocabulary"] = vocabulary and read_vocabulary(vocabulary)
         given["never_predict"] = never_predict and read_withheld_words(never_predict)
-        command(settings={name: value for name, value in given.items() if value is not None}, **arguments)
+        command(model_options={name: value for name, value in given.items() if value is not None}, **arguments)
 
     return wrapped
 
@@ -94,6 +94,7 @@ def print_run(summary: dict[str, Any]) -> None:
         f"{summary['removed']:,} removed, {summary['notes'].get('skipped', 0):,} skipped.",
         *(f"Matches no file: {entry['path']}: {entry['reason']}" for entry in summary["unmatched"][:20]),
         *([f"Model {summary['generation']} is live."] if summary["refitted"] else []),
+        *([summary["held_back"]] if "held_back" in summary else []),
     )
     if summary["notes"]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["notes"].items())

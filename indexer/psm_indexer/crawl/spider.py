@@ -10,7 +10,7 @@ from scrapy.http import HtmlResponse, Response, XmlResponse
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 from twisted.python.failure import Failure
 
-from psm_es.formats import open_image
+from psm_es.images.formats import open_image
 from psm_indexer.crawl.addresses import file_name, host_of
 from psm_indexer.crawl.gate import OutOfTime, Refused, other_host
 from psm_indexer.crawl.options import MAX_IMAGE_BYTES, MAX_PAGE_BYTES, MEGABYTE, Options

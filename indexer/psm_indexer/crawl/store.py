@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 
 from psm_es.errors import Busy, PsmError
-from psm_es.images import content_hash
+from psm_es.images.decoding import content_hash
 from psm_es.paths import replacing
 from psm_indexer.crawl.options import Selectors
 from psm_indexer.crawl.page import Page, Sighting

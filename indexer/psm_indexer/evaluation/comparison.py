@@ -17,10 +17,11 @@ from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import Floats, Mask
 from psm_indexer.progress import Progress, silent
-from psm_indexer.sample import Sample, draw_sample
-from psm_indexer.settings import Settings
-from psm_indexer.training import Names, last_training, training_set
-from psm_indexer.vocabulary import choose_vocabulary
+from psm_indexer.state.options import options_of
+from psm_indexer.training.fitting import Names, training_set
+from psm_indexer.training.history import training_record
+from psm_indexer.training.sample import Sample, draw_sample
+from psm_indexer.training.vocabulary import choose_vocabulary
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 1000
@@ -35,16 +36,16 @@ def evaluate(
     progress: Progress = silent,
 ) -> Json:
     pointer = collection.pointer()
-    settings = Settings.of(collection.read("settings"))
-    sample = draw_sample(collection.engine, pointer, progress, also=list(answers or ()))
+    options = options_of(collection, pointer, pointer.trained)
+    sample = draw_sample(collection.engine, pointer, pointer.space, progress, also=list(answers or ()))
     truths = _truths(sample, answers)
     pictures = [
         replace(p, terms={}, confirmed=set(), rejected=set()) if row in truths else p
         for row, p in enumerate(sample.pictures)
     ]
     sample = replace(sample, pictures=pictures)
-    vocabulary = choose_vocabulary(sample, settings, pointer.language, pointer.space.reads_text)
-    names = Names(pointer.space, last_training(collection, pointer))
+    vocabulary = choose_vocabulary(sample, options, pointer.language, pointer.space.reads_text)
+    names = Names(pointer.space, training_record(collection, pointer, pointer.generation))
     data = training_set(sample, vocabulary, names, progress)
 
     scored = _scored_words(truths, words, vocabulary.columns, pointer.language)
@@ -72,12 +73,12 @@ def evaluate(
         allowed = [not is_restricted(word) and word not in vocabulary.withheld for word in scored]
         unknown = test @ (texts - data.everyday.mean(axis=0)).T * allowed
         methods["encoder alone"] = (test @ texts.T, test @ texts.T)
-    default = fit_default(data, settings.seed).model.predict(test)
+    default = fit_default(data, options.seed).model.predict(test)
     probabilities = spread(default.probabilities)
     methods = {"psm-es": (spread(default.log_scores, unknown), probabilities)} | methods
     if (labelled := data.counts.sum(axis=1) > 0).sum() >= 2:
         kernel = spread(mbrm(data.embeddings[labelled], data.counts[labelled], test))
-        chapter = fit_chapter(data, settings.seed, settings.concepts).model.predict(test)
+        chapter = fit_chapter(data, options.seed, options.concepts).model.predict(test)
         methods |= {"MBRM": (kernel, kernel), "chapter": (spread(chapter.log_scores), spread(chapter.probabilities))}
 
     examples = np.append((data.counts > 0).sum(axis=0), 0)[columns]

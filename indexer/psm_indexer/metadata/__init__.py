@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import distinct, is_boilerplate, split_tags, tidy
 from psm_indexer.metadata.blocks import Blocks, find_blocks
 from psm_indexer.metadata.exif import read_exif
 from psm_indexer.metadata.facts import Facts
 from psm_indexer.metadata.iptc import read_iptc
 from psm_indexer.metadata.xmp import read_sidecar, read_xmp
-from psm_indexer.record import Note, Record, Scalar
+from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags, tidy
+from psm_indexer.sources.record import Note, Record, Scalar
 
 __all__ = ["with_metadata"]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
 
-from psm_es.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
+from psm_es.images.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
 from psm_indexer.metadata.facts import Facts, legacy_text
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import ftfy
 
-from psm_indexer.cleaning import tidy
+from psm_indexer.sources.cleaning import tidy
 
 _DATE = re.compile(r"(\d{4})(?:[:/-]?(\d\d)(?:[:/-]?(\d\d)(?:[T ](\d\d):?(\d\d)(?::?(\d\d))?)?)?)?")
 

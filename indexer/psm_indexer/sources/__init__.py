@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from psm_es.errors import PsmError
-from psm_indexer.record import Note, Record
 from psm_indexer.sources.folder import read_folder
 from psm_indexer.sources.join import read_joined
 from psm_indexer.sources.manifest import read_manifest
+from psm_indexer.sources.record import Note, Record
 
 __all__ = ["Source", "read_source"]
 

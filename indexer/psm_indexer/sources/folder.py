@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterator
 
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import distinct
-from psm_indexer.record import Note, Record
+from psm_indexer.sources.cleaning import distinct
 from psm_indexer.sources.filetypes import is_image
 from psm_indexer.sources.ids import path_id, printable
+from psm_indexer.sources.record import Note, Record
 
 # What operating systems, file servers and photo managers keep beside people's files.
 _CLUTTER = {

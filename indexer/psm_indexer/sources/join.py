@@ -11,11 +11,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import distinct
-from psm_indexer.record import Note, Record
+from psm_indexer.sources.cleaning import distinct
 from psm_indexer.sources.folder import read_folder
 from psm_indexer.sources.ids import Ids, printable, scratch_database
 from psm_indexer.sources.manifest import locate
+from psm_indexer.sources.record import Note, Record
 from psm_indexer.sources.rows import Entry, read_entries
 
 _SCHEMA = """

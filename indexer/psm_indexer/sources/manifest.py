@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from urllib.parse import unquote, urlsplit
 
+from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import distinct
-from psm_indexer.record import Note, Record
+from psm_indexer.sources.cleaning import distinct
 from psm_indexer.sources.folder import sidecar_stems, tags_of_folders
 from psm_indexer.sources.ids import Ids, path_id, scratch_database
-from psm_indexer.sources.rows import Entry, is_url, read_entries
+from psm_indexer.sources.record import Note, Record
+from psm_indexer.sources.rows import Entry, read_entries
 
 
 def read_manifest(file: str, chosen: Mapping[str, str], folder_tags: bool) -> Iterator[Record | Note]:

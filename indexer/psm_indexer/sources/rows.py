@@ -1,18 +1,16 @@
 """What one row of a manifest says about its image."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
-from psm_indexer.cleaning import as_list, as_text, distinct, split_tags, tidy
-from psm_indexer.record import Record, Scalar
+from psm_indexer.sources.cleaning import as_list, as_text, distinct, split_tags, tidy
 from psm_indexer.sources.columns import MAX_COLUMNS, is_prediction
 from psm_indexer.sources.ids import MAX_ID_BYTES
+from psm_indexer.sources.record import Record, Scalar
 from psm_indexer.sources.tables import Row, read_rows
-
-_URL = re.compile(r"https?://", re.IGNORECASE)
 
 
 @dataclass
@@ -35,10 +33,6 @@ def read_entries(file: str, chosen: Mapping[str, str]) -> Iterator[Entry]:
         except PsmError as error:
             raise PsmError(f"{file}, line {row.line}: {error}") from error
         yield entry
-
-
-def is_url(text: str) -> bool:
-    return _URL.match(text) is not None
 
 
 def _record(row: Row) -> Record:

@@ -1,0 +1,146 @@
+"""`index`, `attach` and `detach`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from psm_es import paths
+from psm_es.commands.shared import Function, json_option, plain, print_json, say, with_collection
+from psm_es.errors import PsmError
+from psm_indexer.commands.dask_workers import workers
+from psm_indexer.commands.shared import print_run, progress_bars, scheduler_option, with_model_options
+
+if TYPE_CHECKING:
+    from psm_es.store.collection import Collection
+
+ROLES = ("path", "id", "tags", "title", "captions", "people")
+
+
+def _language(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    if value and not (value.isascii() and value.isalpha() and len(value) in (2, 3)):
+        raise click.BadParameter("give a code such as en or de")
+    return value and value.lower()
+
+
+def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> list[str]:
+    return [name.strip() for name in (value or "").split(",") if name.strip()]
+
+
+def with_ingest_options(command: Function) -> Function:
+    """What `index` and `attach` share, the model's options and the collection included."""
+    encoders = "siglip2 (the default), siglip, classic or hub:NAME_OR_FOLDER. Another one encodes the collection again."
+    hosts = "Fetch images from this host[:port]. May be repeated."
+    for decorate in (
+        with_collection,
+        with_model_options,
+        json_option,
+        scheduler_option,
+        click.option("--allow-host", "hosts", multiple=True, metavar="HOST", help=hosts),
+        click.option("--language", metavar="CODE", callback=_language, help="The language of the words. Default: en."),
+        click.option("--encoder", metavar="NAME", help=encoders),
+    ):
+        command = decorate(command)
+    return command
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.option("--words", "sheet", metavar="SHEET", help="A sheet about some of the folder's files. '' clears it.")
+@click.option("--folder-tags/--no-folder-tags", default=None, help="Use folder names as tags.")
+@click.option("--limit", type=click.IntRange(1), help="Take a sample of this many, which a later run completes.")
+@click.option("--moved", is_flag=True, help="SOURCE is the collection's source, in a new place.")
+@click.option("--shrunk", is_flag=True, help="SOURCE has lost over half of its images, and that is right.")
+@click.option("--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: 1.")
+@click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: 1 if there is a second node.")
+@with_ingest_options
+def index(collection: "Collection", source: Path, scheduler: str | None, as_json: bool, **given: Any) -> None:
+    """Index a folder or manifest. A later run reads only what changed, and keeps the options of the last."""
+    from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
+
+    columns = {role: name for role in ROLES if (name := given.pop(f"{role}_column"))}
+    shards, replicas = given.pop("shards"), given.pop("replicas")
+    layout = {"number_of_shards": shards} if shards else {}
+    layout |= {} if replicas is None else {"number_of_replicas": replicas, "auto_expand_replicas": "false"}
+    options = IndexOptions(columns=columns, index_settings=layout, **given)
+    with workers(scheduler), progress_bars() as progress:
+        summary = index_source(collection, source, options, paths.home(), progress)
+    print_json(summary) if as_json else print_run(summary)
+
+
+index.params += [
+    click.Option([f"--{role}-column"], metavar="COLUMN", help=f"The column that holds the {role}.") for role in ROLES
+]
+
+
+@click.command()
+@click.argument("index")
+@click.option("--image-field", metavar="FIELD", help="The field with each document's image paths or URLs.")
+@click.option(
+    "--image-root", type=click.Path(path_type=Path), metavar="DIR", help="The folder that the paths lie under."
+)
+@click.option("--text-fields", metavar="A,B", callback=_names, help="The fields with tags, titles and captions.")
+@click.option(
+    "--people-fields", metavar="A,B", callback=_names, help="The fields with people's names, which are never predicted."
+)
+@click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
+@click.option("--watch", is_flag=True, help="Keep picking up new and changed documents.")
+@click.option(
+    "--interval", type=click.FloatRange(0.1), default=10, show_default=True, help="Seconds between --watch's passes."
+)
+@with_ingest_options
+def attach(
+    collection: "Collection",
+    index: str,
+    dry_run: bool,
+    watch: bool,
+    interval: float,
+    scheduler: str | None,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Add ranking to an index or alias of yours, in one new field. A later run keeps the options of the last."""
+    from psm_indexer.ingest.attached import attach as attaching
+    from psm_indexer.ingest.attached.planning import AttachOptions, plan_attach
+
+    options = AttachOptions(**given)
+    if dry_run:
+        plan = plan_attach(collection, index, options)
+        return (
+            print_json(plan)
+            if as_json
+            else say(*(f"{name.replace('_', ' '):<13} {value}" for name, value in plan.items()))
+        )
+
+    report = print_json if as_json else print_run
+    with workers(scheduler):
+        with progress_bars() as progress:
+            summary: dict[str, Any] | None = attaching.attach(collection, index, options, paths.home(), progress)
+        while True:
+            if summary:
+                report(summary)
+            if not watch:
+                return None
+            time.sleep(interval)
+            try:
+                with progress_bars() as progress:
+                    summary = attaching.catch_up(collection, paths.home(), progress)
+            except PsmError as error:
+                summary = None
+                click.echo(f"{plain(error)} Trying again in {interval:g} s.", err=True)
+
+
+@click.command()
+@click.argument("index")
+@json_option
+@with_collection
+def detach(collection: "Collection", index: str, as_json: bool) -> None:
+    """Remove what `attach` added. People's corrections are kept."""
+    from psm_indexer.ingest.attached.detach import detach as remove
+
+    with progress_bars() as progress:
+        summary = remove(collection, index, progress)
+    print_json(summary) if as_json else say(
+        f"Removed the psm field from {summary['documents']:,} documents of {index}."
+    )

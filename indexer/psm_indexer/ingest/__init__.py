@@ -1,0 +1,1 @@
+"""Bringing a collection into line with its source."""

@@ -1,0 +1,49 @@
+"""Which of an owner's documents are new or changed since we wrote to them."""
+
+from collections.abc import Iterator
+
+from psm_es.document.schema import is_url, psm_of
+from psm_es.engine.client import Engine
+from psm_es.engine.dialect import Json
+from psm_es.store.pointer import Pointer
+from psm_es.store.source import SourceSpec
+from psm_indexer.features.locations import Locations, file_stamp
+from psm_indexer.ingest.attached.records import image_locations, record_of
+from psm_indexer.ingest.own.listing import stamp_of
+from psm_indexer.writing.builder import VERSIONED
+
+SCAN_SIZE = 100
+"""Small, so that a page is encoded well before the scroll expires."""
+
+
+def read_fields(source: SourceSpec) -> list[str]:
+    return [source["image_field"], *source["text_fields"], *source["people_fields"]]
+
+
+def hit_request(pointer: Pointer) -> Json:
+    return VERSIONED | {
+        "_source": [*read_fields(pointer.source), "psm.stamp", "psm.id", "psm.a.generation", "psm.b.generation"]
+    }
+
+
+def scan_documents(engine: Engine, index: str, pointer: Pointer) -> Iterator[list[Json]]:
+    return engine.scan(index, hit_request(pointer), SCAN_SIZE)
+
+
+def stamp_now(hit: Json, pointer: Pointer) -> str:
+    locations = image_locations(hit, pointer.source, Locations.of(pointer))
+    files = [file_stamp(location) for location in locations if not is_url(location)]
+    return stamp_of(pointer.uid, vars(record_of(hit, pointer.source, pointer.fields)), locations, files)
+
+
+def holds(hit: Json, pointer: Pointer, stamp: str) -> bool:
+    psm = psm_of(hit)
+    return psm.get("stamp") == stamp and psm.get(pointer.slot, {}).get("generation", 0) == pointer.generation
+
+
+def is_due(hit: Json, pointer: Pointer) -> bool:
+    return not holds(hit, pointer, stamp_now(hit, pointer))
+
+
+def failure_mark(hit: Json) -> str:
+    return "".join(str(psm_of(hit).get("stamp", "")).partition("!")[1:])

@@ -1,0 +1,1 @@
+"""`index`: a folder or manifest, into an index of ours."""

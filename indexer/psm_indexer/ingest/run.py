@@ -1,0 +1,140 @@
+"""What `index` and `attach` share: counting, an early model for a long first run, and refitting at the end."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from psm_es.encoders import Space, load_encoder
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.store.pointer import Pointer
+from psm_indexer.features.cache import Cache
+from psm_indexer.features.extraction import Outcome, extract
+from psm_indexer.features.locations import shown
+from psm_indexer.progress import Progress
+from psm_indexer.sources.record import SKIPPED, Note
+from psm_indexer.state.lease import Lease
+from psm_indexer.state.options import request_options
+from psm_indexer.training.refit import is_due, is_requested, refit
+from psm_indexer.writing.builder import Writer
+from psm_indexer.writing.passes import CLOCK_SLACK
+from psm_indexer.writing.reencoding import encode_missing
+from psm_indexer.writing.switch import abandon_copy, count_documents, finish_switch
+from psm_indexer.writing.targets import target_of, writer_for
+
+EARLY_MODEL = 300
+LISTED_NOTES = 10_000
+
+
+@dataclass
+class Notes:
+    """The first of each kind are listed, and all are counted."""
+
+    listed: list[Note] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, note: Note) -> None:
+        self.counts[note.kind] += 1
+        if self.counts[note.kind] <= LISTED_NOTES:
+            self.listed.append(Note(note.kind, shown(note.path), shown(note.reason)))
+
+    def of_kind(self, kind: str) -> list[Json]:
+        return [{"path": note.path, "reason": note.reason} for note in self.listed if note.kind == kind]
+
+
+def check_same_language(pointer: Pointer, name: str, language: str | None) -> None:
+    if language not in (None, pointer.language):
+        raise PsmError(
+            f"{name} was made with --language {pointer.language}. For {language}, make a new collection with --name."
+        )
+
+
+def request_model(lease: Lease, space: Space | None, options: dict[str, Any]) -> None:
+    """Notes the encoder and the options that were asked for, which the run's refit will use."""
+    request_options(lease.collection, options)
+    if space and space.fingerprint != lease.pointer.next_encoder:
+        load_encoder(space).prepare()
+        lease.commit(Pointer.encoding_with, space)
+    target_of(lease.pointer).extend_mapping(lease)
+
+
+class Run:
+    def __init__(self, lease: Lease, notes: Notes, progress: Progress) -> None:
+        self.lease = lease
+        self.notes = notes
+        self.progress = progress
+        self.totals: Counter[str] = Counter(dict.fromkeys(("written", "encoded", "unchanged", "removed"), 0))
+        self._started = time.time()
+        self._writer: Writer | None = None
+        self._held_back = ""
+
+    @property
+    def writer(self) -> Writer:
+        """Asking for it marks the collection as being written."""
+        if self._writer is None:
+            abandon_copy(self.lease)
+            self._writer = writer_for(self.lease.collection, self.lease.commit(Pointer.writing))
+        self.lease.confirm()
+        return self._writer
+
+    def extract(self, locations: Iterable[str], cache: Cache) -> dict[str, Outcome]:
+        outcomes = extract(locations, self.lease.pointer.space, self.lease.pointer, self.lease.engine, cache)
+        self.totals["encoded"] += len(
+            {each.features.hash for each in outcomes.values() if each.encoded and each.features}
+        )
+        return outcomes
+
+    def skip(self, path: str, reason: str) -> None:
+        self.notes.add(Note(SKIPPED, path, reason))
+
+    def advance(self, done: int, total: int) -> None:
+        self.progress("Reading images", done, total)
+        if (
+            not self.lease.pointer.generation
+            and self.totals["encoded"] >= EARLY_MODEL
+            and total - done > EARLY_MODEL / 3
+        ):
+            self._refit(provisional=True)
+
+    def finish(self, index: str, partial: bool = False) -> Json:
+        """`partial` says that more images are to come."""
+        lease, refitted = self.lease, False
+        # Left over from a change of encoder, if they could not be read then.
+        for location, reason in encode_missing(lease, lease.pointer.space, self.progress).items():
+            self.skip(location, reason)
+        listed = [asdict(note) for note in self.notes.listed]
+        lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
+        pointer = lease.pointer
+        if pointer.indexing or pointer.needs_refit or not pointer.generation or is_requested(lease.collection, pointer):
+            self.writer.replay(index, self._started - CLOCK_SLACK)
+            counted = count_documents(lease, lease.pointer.index)
+            if counted.documents == counted.imageless and not lease.pointer.generation:
+                lease.commit(Pointer.written)
+                first = next(
+                    (f": {note.path}: {note.reason}" for note in self.notes.listed if note.kind == SKIPPED), ""
+                )
+                raise PsmError(f"No image could be read{first}.")
+            lease.commit(Pointer.counted, counted)
+            refitted = is_due(lease.collection, lease.pointer) and self._refit(provisional=partial)
+            lease.commit(Pointer.written)
+        finish_switch(lease)
+        return {
+            "name": lease.collection.name,
+            "count": lease.pointer.documents,
+            **self.totals,
+            "skipped": self.notes.of_kind(SKIPPED),
+            "unmatched": self.notes.of_kind("unmatched row"),
+            "notes": dict(self.notes.counts),
+            "generation": lease.pointer.generation,
+            "refitted": refitted,
+            **({"held_back": self._held_back} if self._held_back else {}),
+            "seconds": round(time.time() - self._started, 1),
+        }
+
+    def _refit(self, provisional: bool) -> bool:
+        """Whether the new model went live."""
+        result = refit(self.lease, self.progress, provisional)
+        self._writer, self._held_back = None, result["held_back"]
+        return not self._held_back

@@ -1,0 +1,1 @@
+"""Reading a collection out: its status, its findings and its exports."""

@@ -1,0 +1,180 @@
+"""Tags and predictions as files. Predictions are marked, so that `index` never learns from them."""
+
+import csv
+import hashlib
+import json
+import os
+import re
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TextIO
+from urllib.parse import quote
+from xml.sax.saxutils import escape
+
+from psm_es import paths
+from psm_es.document.fields import OURS, mapping
+from psm_es.document.predicted import assess
+from psm_es.document.schema import Document, is_url
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.model.semantic import CONFIDENT
+from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer
+from psm_es.text.words import key
+from psm_indexer.features.locations import Locations, decoded, shown
+from psm_indexer.progress import Progress, silent
+from psm_indexer.writing.targets import target_of, writer_for
+
+LEDGER = ".psm-es-export-1.sqlite"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
+ <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+  <rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:psm="urn:psm-es:xmp:1"
+    xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">
+   <dc:subject><rdf:Bag>{}</rdf:Bag></dc:subject>
+   <Iptc4xmpExt:PersonInImage><rdf:Bag>{}</rdf:Bag></Iptc4xmpExt:PersonInImage>
+   <psm:predictedWords><rdf:Bag>{}</rdf:Bag></psm:predictedWords>
+  </rdf:Description>
+ </rdf:RDF>
+</x:xmpmeta>
+"""
+
+
+class Folder:
+    """Writes a file only if it is new, or still exactly as an earlier export left it."""
+
+    def __init__(self, path: Path, ledger: sqlite3.Connection) -> None:
+        self.path = path
+        self.ledger = ledger
+        self.ledger.executescript(
+            "pragma synchronous = off;"
+            "create table if not exists written (name blob, digest text, primary key (name, digest))"
+        )
+
+    def write(self, name: str, fill: Callable[[TextIO], object]) -> bool:
+        target, entry = self.path / name, os.fsencode(name)
+        if os.path.lexists(target):
+            known = "select 1 from written where name = ? and digest = ?"
+            if (
+                target.is_symlink()
+                or not target.is_file()
+                or not self.ledger.execute(known, (entry, _digest(target))).fetchone()
+            ):
+                return False
+        with paths.replacing(target) as scratch:
+            with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                fill(file)
+            self.ledger.execute("replace into written values (?, ?)", (entry, _digest(scratch)))
+            self.ledger.commit()
+        return True
+
+    def must_write(self, name: str, fill: Callable[[TextIO], object]) -> str:
+        if not self.write(name, fill):
+            raise PsmError(
+                f"{self.path / name} exists, and is not as psm-es wrote it. Move it, or choose another --output."
+            )
+        return str(self.path / name)
+
+
+def export(collection: Collection, kind: str, output: Path, progress: Progress = silent) -> Json:
+    pointer = collection.pointer()
+    collection.generation(pointer)
+    total, name = collection.engine.count(pointer.index, OURS), collection.name
+
+    def batches() -> Iterator[list[Document]]:
+        done, target = 0, target_of(pointer)
+        for hits in collection.engine.scan(pointer.index, {"query": OURS, "_source": target.source}, 250):
+            yield list(filter(None, map(target.document, hits)))
+            progress("Exporting", done := done + len(hits), total)
+
+    rows = (row for documents in batches() for row in _rows(documents, collection, pointer))
+    output.mkdir(parents=True, exist_ok=True)
+    files, kept = [], []
+    with closing(sqlite3.connect(output / LEDGER)) as ledger:
+        folder = Folder(output, ledger)
+        if kind == "csv":
+            files.append(folder.must_write(f"{name}.csv", lambda file: _write_csv(file, rows)))
+        elif kind == "jsonl":
+            lines = (
+                json.dumps({k: v for k, v in row.items() if k != "reference"}, ensure_ascii=False) + "\n"
+                for row in rows
+            )
+            files.append(folder.must_write(f"{name}.jsonl", lambda file: file.writelines(lines)))
+        elif kind == "fields":
+            psm = mapping(collection.engine.dialect, pointer, name)
+            files.append(
+                folder.must_write(
+                    f"{name}.mapping.json", lambda file: json.dump({"properties": {"psm": psm}}, file, indent=1)
+                )
+            )
+            writer = writer_for(collection, pointer)
+            fields = (
+                json.dumps({"id": built["id"], "psm": built}) + "\n"
+                for batch in batches()
+                for built in writer.build(batch)
+            )
+            files.append(folder.must_write(f"{name}.fields.jsonl", lambda file: file.writelines(fields)))
+        else:
+            kept = [shown(_sidecar_name(row)) for row in rows if row["reference"] and not _write_sidecar(folder, row)]
+    return {"folder": str(output), "files": files, "count": total - len(kept), "not_overwritten": kept}
+
+
+def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -> Iterator[Json]:
+    generation, places = collection.generation(pointer), Locations.of(pointer)
+    assessment = assess(documents, generation)
+    for document, probabilities, evidence in zip(
+        documents, assessment.prediction.probabilities, assessment.evidence, strict=True
+    ):
+        record = document.description
+        spelled = [*record.tags, *(correction["word"] for correction in document.corrections.values())]
+        tags: dict[str, str] = {}
+        for tag in spelled:
+            tags.setdefault(key(tag, pointer.language), tag)
+        rejected = {key(c["word"], pointer.language) for c in document.corrections.values() if c["verdict"] == "no"}
+        confident = sorted(
+            ((probabilities >= CONFIDENT) & (abs(evidence) < 1)).nonzero()[0], key=lambda w: -probabilities[w]
+        )
+        reference = document.images[0].location if document.images else ""
+        yield {
+            "id": document.id,
+            "path": reference if is_url(reference) or not reference else shown(places.locate(reference)),
+            "title": record.title,
+            "tags": [tag for word, tag in tags.items() if word not in rejected],
+            "people": record.people,
+            "predicted_words": [generation.lexicon.labels[w] for w in confident],
+            "predicted_probabilities": [round(float(probabilities[w]), 3) for w in confident],
+            "reference": reference,
+        }
+
+
+def _write_csv(file: TextIO, rows: Iterator[Json]) -> None:
+    columns = ["id", "path", "title", "tags", "people", "predicted_words", "predicted_probabilities"]
+    # Without the byte order mark, Excel misreads accents.
+    file.write("\ufeff")
+    writer = csv.writer(file)
+    writer.writerow(columns)
+    for row in rows:
+        cells = ("; ".join(map(str, row[name])) if isinstance(row[name], list) else row[name] for name in columns)
+        writer.writerow("'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)
+
+
+def _sidecar_name(row: Json) -> str:
+    """Mirrors the source's folders. An image from elsewhere is named by its id."""
+    path = Path(decoded(row["reference"]))
+    if is_url(row["reference"]) or path.is_absolute() or ".." in path.parts:
+        name = quote(row["id"], safe="")
+        return f"{name if len(name) < 200 else hashlib.sha256(name.encode()).hexdigest()}.xmp"
+    return f"{path}.xmp"
+
+
+def _write_sidecar(folder: Folder, row: Json) -> bool:
+    lists = (row[name] for name in ("tags", "people", "predicted_words"))
+    bags = ["".join(f"<rdf:li>{escape(_NOT_XML.sub('', word))}</rdf:li>" for word in words) for words in lists]
+    return folder.write(_sidecar_name(row), lambda file: file.write(_XMP.format(*bags)))
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

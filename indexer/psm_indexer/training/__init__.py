@@ -1,0 +1,1 @@
+"""From the documents in the engine to a new model."""

@@ -1,0 +1,166 @@
+"""A training run: sample, vocabulary, fit, store."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from psm_es.document.fields import OURS
+from psm_es.encoders import Space
+from psm_es.encoders.batches import encode_words
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.model.fit import Fit, fit_chapter, fit_default, text_levels
+from psm_es.model.training_set import TrainingSet
+from psm_es.store import blobs, generation
+from psm_es.store.lexicon import Lexicon
+from psm_es.store.pointer import Pointer
+from psm_es.text.everyday import everyday_vectors, everyday_words
+from psm_es.text.rules import word_rules
+from psm_es.vectors import Floats, unit
+from psm_indexer.progress import Progress
+from psm_indexer.state import housekeeping
+from psm_indexer.state.lease import Lease
+from psm_indexer.state.options import ModelOptions, save_options
+from psm_indexer.training.history import training_record
+from psm_indexer.training.sample import Sample, draw_sample, word_counts
+from psm_indexer.training.vocabulary import Vocabulary, choose_vocabulary
+from psm_indexer.writing.reencoding import encode_missing
+
+JARGON_TRUST = 0.2
+DOUBTFUL_TAGS = 100
+SPELLINGS = 20_000
+
+
+class Names:
+    """The text tower's vectors for words. The last model's are reused, so only new words cost anything."""
+
+    def __init__(self, space: Space, earlier: Json) -> None:
+        self.space = space
+        self.vectors = dict(zip(earlier.get("glosses", ()), earlier.get("names", ()), strict=False))
+        self._everyday: Floats | None = earlier.get("everyday")
+        if earlier.get("everyday_words") != everyday_words():
+            self._everyday = None
+
+    def of(self, glosses: Sequence[str], progress: Progress) -> Floats | None:
+        if not self.space.reads_text:
+            return None
+        if (everyday := self.everyday()) is not None:
+            self.vectors = dict(zip(everyday_words(), everyday.astype(np.float16), strict=False)) | self.vectors
+        new = [gloss for gloss in dict.fromkeys(glosses) if gloss not in self.vectors]
+        vectors = encode_words(self.space, new, lambda done: progress("Reading words", done, len(new)))
+        self.vectors.update(zip(new, vectors.astype(np.float16), strict=True))
+        return np.array([self.vectors[gloss] for gloss in glosses], np.float32).reshape(-1, self.space.dimensions)
+
+    def everyday(self) -> Floats | None:
+        if self._everyday is None and self.space.reads_text:
+            self._everyday = everyday_vectors(self.space)
+        return self._everyday
+
+
+def training_set(sample: Sample, vocabulary: Vocabulary, names: Names, progress: Progress) -> TrainingSet:
+    return TrainingSet(
+        embeddings=unit(np.array([picture.codes for picture in sample.pictures]).reshape(-1, names.space.dimensions)),
+        counts=vocabulary.counts,
+        rejected=vocabulary.rejected,
+        described=vocabulary.described,
+        represents=np.array([picture.represents for picture in sample.pictures], np.float32),
+        taught=vocabulary.taught,
+        names=names.of(vocabulary.glosses, progress),
+        everyday=names.everyday(),
+    )
+
+
+def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
+    """Stores a new model without making it live. Returns its summary beside the live one's."""
+    collection, pointer, space = lease.collection, lease.pointer, lease.pointer.space_of(0)
+    if space != pointer.space:
+        encode_missing(lease, space, progress)
+    earlier = training_record(collection, pointer, pointer.trained)
+    sample = draw_sample(lease.engine, pointer, space, progress)
+    vocabulary = choose_vocabulary(sample, options, pointer.language, space.reads_text, earlier.get("labels", ()))
+    data = training_set(
+        sample, vocabulary, Names(space, earlier if pointer.space_of(pointer.trained) == space else {}), progress
+    )
+    progress("Fitting the model", 0, 0)
+    chapter = options.model == "chapter"
+    fit = fit_chapter(data, options.seed, options.concepts) if chapter else fit_default(data, options.seed)
+
+    number = pointer.trained + 1
+    summary = {
+        "generation": number,
+        "model": options.model,
+        "trained_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "images": len(sample.pictures),
+        "images_with_words": int((data.counts.sum(axis=1) > 0).sum()),
+        "words": len(vocabulary.labels),
+        "concepts": len(fit.model.mixture.priors),
+        "held_out_map": None if fit.quality is None else round(fit.quality, 4),
+    }
+    training = {
+        "labels": vocabulary.labels,
+        "documents": lease.engine.count(pointer.index, OURS),
+        "word_counts": word_counts(lease.engine, pointer.index),
+        "skill": {w: round(float(s), 3) for w, s in zip(vocabulary.labels, fit.skill, strict=True) if not np.isnan(s)},
+        "doubtful": _doubtful_tags(fit, sample, vocabulary),
+    }
+    if data.names is not None:
+        training |= {"glosses": vocabulary.glosses, "names": data.names.astype(np.float16), "everyday": data.everyday}
+        training["everyday_words"] = everyday_words()
+    lexicon = _lexicon(fit, sample, vocabulary, data, pointer.language)
+    for part, values in generation.parts(fit.model, fit.scale, lexicon, summary, training).items():
+        lease.renew()
+        blobs.save(lease.engine, collection.state_index, f"model-{number}-{part}", values)
+    save_options(collection, number, options)
+    lease.commit(Pointer.with_model, number)
+    housekeeping.prune_models(lease)
+
+    live = None
+    with suppress(PsmError):
+        live = collection.generation(pointer).summary
+    return {"new": summary, "live": live}
+
+
+def _lexicon(fit: Fit, sample: Sample, vocabulary: Vocabulary, data: TrainingSet, language: str) -> Lexicon:
+    centre = data.embeddings.mean(axis=0)
+    word_level, sentence_level = text_levels(data)
+    distrusted = (fit.trust < JARGON_TRUST) & vocabulary.is_tag
+    unpredicted = (
+        pair for pair in sorted(sample.spellings.items()) if pair[0] != pair[1] and pair[0] not in vocabulary.columns
+    )
+    return Lexicon(
+        labels=vocabulary.labels,
+        columns=vocabulary.columns,
+        jargon=np.flatnonzero(distrusted | (np.array(vocabulary.labels) != np.array(vocabulary.glosses))).tolist(),
+        withheld=vocabulary.withheld,
+        placeholders=sample.placeholders,
+        tagged_images=int(vocabulary.described.sum()),
+        spellings=dict(islice(unpredicted, SPELLINGS)),
+        tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),
+        word_level=word_level,
+        sentence_level=sentence_level,
+        text_centre=np.zeros_like(centre) if data.everyday is None else data.everyday.mean(axis=0),
+        image_centre=centre,
+        rules=word_rules(language),
+    )
+
+
+def _doubtful_tags(fit: Fit, sample: Sample, vocabulary: Vocabulary) -> list[Json]:
+    """The tags that look least like the other images that have them, for words that the model knows well."""
+    if fit.plausibility is None:
+        return []
+    given = fit.plausibility.multiply(vocabulary.counts == 1).tocoo()
+    uses = np.bincount(given.col, minlength=given.shape[1])
+    typical = (given.sum(axis=0) / np.maximum(uses, 1))[given.col]
+    ratios = np.where(uses[given.col] >= 5, given.data / typical**2, np.inf)
+    return [
+        {
+            "id": sample.pictures[given.row[at]].ids[0],
+            "tag": vocabulary.labels[given.col[at]],
+            "probability": round(float(given.data[at]), 4),
+        }
+        for at in np.argsort(ratios)[:DOUBTFUL_TAGS]
+        if given.data[at] < 0.2 * typical[at] and np.isfinite(ratios[at])
+    ]

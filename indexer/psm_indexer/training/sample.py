@@ -1,0 +1,145 @@
+"""The images that a model is trained on, streamed from the engine. The engine draws the sample."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from psm_es.document.fields import PICTURED, WORDED
+from psm_es.document.schema import Document, Verdict, draw_of
+from psm_es.encoders import Space
+from psm_es.engine.client import Engine
+from psm_es.engine.dialect import Json
+from psm_es.model.numerics import blocks
+from psm_es.store.pointer import Pointer
+from psm_es.text.words import key, label
+from psm_es.vectors import Codes
+from psm_indexer.progress import Progress
+from psm_indexer.writing.targets import target_of
+
+WITH_WORDS = 20_000
+WITHOUT_WORDS = 8_000
+RARE_EXAMPLES = 3
+"""A tag that the sample would miss gets about this many images of its own."""
+COUNTED_WORDS = 10_000
+
+
+@dataclass
+class Picture:
+    """One distinct image, with the words of every document that shows it."""
+
+    ids: list[str]
+    codes: Codes
+    represents: float
+    terms: dict[str, float] = field(default_factory=dict)
+    confirmed: set[str] = field(default_factory=set)
+    rejected: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Sample:
+    pictures: list[Picture]
+    spellings: dict[str, str]
+    """The usual spelling of each key that is used as a tag."""
+    people: list[str]
+    placeholders: list[str]
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """The little of a document that training keeps in memory."""
+
+    id: str
+    pictures: list[str]
+    codes: Codes
+    terms: dict[str, float]
+    corrections: dict[str, Verdict]
+    chance: float
+
+    @staticmethod
+    def of(document: Document, suffix: str, space: Space, chance: float) -> "_Drawn":
+        pictures, codes = [image.picture for image in document.images], document.codes(suffix, space.dimensions)
+        return _Drawn(document.id, pictures, codes, document.words.terms, document.corrections, chance)
+
+
+def word_counts(engine: Engine, index: str, fields: Sequence[str] = ("tags", "text")) -> dict[str, dict[str, int]]:
+    aggregations = {name: {"terms": {"field": f"psm.{name}", "size": COUNTED_WORDS}} for name in fields}
+    found = engine.search(index, {"size": 0, "aggs": aggregations})["aggregations"]
+    return {name: {bucket["key"]: bucket["doc_count"] for bucket in found[name]["buckets"]} for name in fields}
+
+
+def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progress, also: Sequence[str] = ()) -> Sample:
+    """Every image up to the caps, a repeatable sample past them, and the ids in `also`."""
+    index = pointer.index
+    engine.refresh(index)
+    with_words = engine.count(index, {"bool": {"filter": [PICTURED, WORDED]}})
+    rate = min(1, WITH_WORDS / max(with_words, 1))
+    wordless_rate = min(1, WITHOUT_WORDS / max(engine.count(index, PICTURED) - with_words, 1))
+    counts = word_counts(engine, index, ("tags", "people"))
+    # Rounded to powers of two, so that the query has a few clauses and not one for each word.
+    boosts = {word: 2.0 ** -max(0, (count // RARE_EXAMPLES).bit_length() - 1) for word, count in counts["tags"].items()}
+    boosts = {word: boost for word, boost in boosts.items() if boost > rate}
+
+    def drawn(query: Json, chance: float) -> Json:
+        return {"bool": {"filter": [query, {"range": {"psm.draw": {"lt": chance}}}]}}
+
+    either = [
+        drawn(WORDED, rate),
+        drawn({"bool": {"must_not": WORDED}}, wordless_rate),
+        {"term": {"psm.corrected": True}},
+    ]
+    for chance in set(boosts.values()):
+        either.append(drawn({"terms": {"psm.tags": [word for word in boosts if boosts[word] == chance]}}, chance))
+    either += [{"ids": {"values": list(also[rows])}} for rows in blocks(len(also), 10_000)]
+    query = {"bool": {"filter": [PICTURED, {"bool": {"should": either}}]}}
+
+    total = engine.count(index, query)
+    target, suffix = target_of(pointer), pointer.suffix(space)
+    drawn_documents: list[_Drawn] = []
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for hits in engine.scan(index, {"query": query, "_source": target.source}):
+        for document in filter(None, map(target.document, hits)):
+            if suffix not in document.suffixes:
+                continue
+            for tag in [*document.description.tags, *(verdict["word"] for verdict in document.corrections.values())]:
+                spellings[key(tag, pointer.language)][label(tag)] += 1
+            words = document.words
+            chances = [rate if words.text else wordless_rate, *(boosts.get(word, 0) for word in words.terms)]
+            drawn_documents.append(_Drawn.of(document, suffix, space, 1 if document.corrections else max(chances)))
+        progress("Reading features", len(drawn_documents), total)
+
+    # The engine's order is arbitrary, and a model must be repeatable.
+    drawn_documents.sort(key=lambda document: (draw_of(document.id), document.id))
+    placeholders = _placeholders(drawn_documents) if pointer.attached else set()
+    usual = {word: min(found, key=lambda spelling: (-found[spelling], spelling)) for word, found in spellings.items()}
+    return Sample(_distinct(drawn_documents, placeholders), usual, sorted(counts["people"]), sorted(placeholders))
+
+
+def _placeholders(documents: list[_Drawn]) -> set[str]:
+    """A picture on many documents whose words disagree. A product's sizes share a picture too, but they agree."""
+    words: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
+    for document in documents:
+        for picture in set(document.pictures):
+            words[picture].append(document.terms)
+    found = set()
+    for picture, lists in words.items():
+        uses, worded = Counter(word for terms in lists for word in terms), sum(map(bool, lists))
+        agreement = sum(count * count for count in uses.values()) / max(uses.total() * worded, 1)
+        if (worded >= 5 and agreement < 0.5) or (len(lists) >= 50 and agreement < 0.75):
+            found.add(picture)
+    return found
+
+
+def _distinct(documents: list[_Drawn], placeholders: set[str]) -> list[Picture]:
+    pictures: dict[str, Picture] = {}
+    for document in documents:
+        # A document's words are about its first real image.
+        place = next((place for place, name in enumerate(document.pictures) if name not in placeholders), 0)
+        name = document.pictures[place]
+        picture = pictures.setdefault(name, Picture([], document.codes[place], 1 / document.chance))
+        picture.ids.append(document.id)
+        if name not in placeholders:
+            for word, weight in document.terms.items():
+                picture.terms[word] = max(weight, picture.terms.get(word, 0))
+            for word, correction in document.corrections.items():
+                (picture.confirmed if correction["verdict"] == "yes" else picture.rejected).add(word)
+    return list(pictures.values())

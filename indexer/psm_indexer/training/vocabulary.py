@@ -1,0 +1,117 @@
+"""Which words a model predicts, and which images have them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from psm_es.model.numerics import Sparse
+from psm_es.text.everyday import everyday_words
+from psm_es.text.restricted import is_restricted
+from psm_es.text.words import key, label
+from psm_es.vectors import Mask
+from psm_indexer.sources.word_lists import MAX_WORDS
+from psm_indexer.state.options import ModelOptions
+from psm_indexer.training.sample import Picture, Sample
+
+FEW_TAGGED = 20
+"""Below this many images with words, every word is known from a few examples, and the everyday list is added."""
+MENTIONS = 3
+PHRASE_MENTIONS = 8
+"""How many images a word, or a phrase, needs if it is never a tag."""
+MENTION_BESIDE_TAGS = 0.25
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    labels: list[str]
+    glosses: list[str]
+    """What the text tower reads for each word."""
+    columns: dict[str, int]
+    withheld: list[str]
+    counts: Sparse
+    rejected: Sparse
+    taught: Mask
+    is_tag: Mask
+    described: Mask
+
+
+def choose_vocabulary(
+    sample: Sample, options: ModelOptions, language: str, reads_text: bool, earlier: Sequence[str] = ()
+) -> Vocabulary:
+    """`earlier` are the last model's labels. They stay, so that queries written against them go on working."""
+    pictures = sample.pictures
+    listed = {key(word, language) for word in options.never_predict}
+    withheld = listed | set(sample.people)
+    name_parts = {part for name in sample.people for part in name.split()}
+    tags = Counter(word for picture in pictures for word, weight in picture.terms.items() if weight == 1)
+    uses = Counter(word for picture in pictures for word in picture.terms)
+
+    def allowed(word: str) -> bool:
+        parts = word.split()
+        phrases = {" ".join(parts[i:j]) for i in range(len(parts)) for j in range(i + 1, len(parts) + 1)}
+        named = not tags[word] and not name_parts.isdisjoint(parts)
+        return not named and withheld.isdisjoint(phrases) and not is_restricted(word)
+
+    entries = {key(entry["term"], language): entry for entry in options.vocabulary}
+    preferred = {key(name, language): word for word, entry in entries.items() for name in entry["synonyms"]}
+    preferred = {name: word for name, word in preferred.items() if name not in entries and name not in withheld}
+    spellings = sample.spellings | {key(word, language): word for word in earlier}
+    spellings |= {word: label(entry["term"]) for word, entry in entries.items()}
+    if entries:
+        used = {preferred.get(word, word) for word in uses}
+        confirmed = sorted({word for picture in pictures for word in picture.confirmed} - preferred.keys())
+        words = [word for word in dict.fromkeys([*entries, *confirmed]) if reads_text or word in used]
+    else:
+        least = {False: MENTIONS if len(pictures) > 200 else 2, True: PHRASE_MENTIONS}
+        words = [word for word in uses if tags[word] or uses[word] >= least[" " in word]]
+        words.sort(key=lambda word: (-uses[word] - 2 * bool(tags[word]), word))
+    words = [word for word in words if allowed(word)][:MAX_WORDS]
+
+    known = {*words, *preferred}
+    describing = {word for word in uses if word in known or allowed(word)}
+    described = np.array([not describing.isdisjoint(p.terms.keys() - p.confirmed) for p in pictures], bool)
+    few_tagged = bool(described.sum() < FEW_TAGGED or not words)
+    if few_tagged and reads_text and not entries:
+        everyday = {key(word, language): word for word in everyday_words()}
+        words += [word for word in everyday if word not in known and allowed(word)]
+        spellings = everyday | spellings
+
+    columns = {word: column for column, word in enumerate(words)}
+    columns |= {name: columns[word] for name, word in preferred.items() if word in columns}
+    is_tag = np.array([2 * tags[word] > uses[word] for word in words], bool)
+    shape = (len(pictures), len(words))
+    counts = _matrix((_weights(picture, columns, is_tag) for picture in pictures), shape)
+    confirmations = _matrix(
+        ({columns[w]: 1.0 for w in picture.confirmed if w in columns} for picture in pictures), shape
+    )
+    rejected = _matrix(({columns[w]: 1.0 for w in picture.rejected if w in columns} for picture in pictures), shape)
+    examples = (counts > 0).sum(axis=0)
+    taught = (examples > 0) & ((2 * confirmations.sum(axis=0) > examples) | few_tagged)
+
+    labels = [spellings.get(word, word) for word in words]
+    glosses = [entries.get(word, {}).get("gloss") or name for word, name in zip(words, labels, strict=True)]
+    return Vocabulary(labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described)
+
+
+def _weights(picture: Picture, columns: dict[str, int], is_tag: Mask) -> dict[int, float]:
+    has_tags = 1 in picture.terms.values()
+    weights: dict[int, float] = {}
+    for word, weight in picture.terms.items():
+        if word in columns and word not in picture.rejected:
+            # The owner tagged this image, uses this word as a tag, and chose not to: `blue` in `Navy Blue Shirt`.
+            passed_over = weight < 1 and has_tags and is_tag[columns[word]]
+            weights[columns[word]] = max(
+                weight * (MENTION_BESIDE_TAGS if passed_over else 1), weights.get(columns[word], 0)
+            )
+    return weights
+
+
+def _matrix(rows: Iterable[dict[int, float]], shape: tuple[int, int]) -> Sparse:
+    cells = np.array([(row, *cell) for row, cells in enumerate(rows) for cell in cells.items() if cell[1]]).reshape(
+        -1, 3
+    )
+    places = cells[:, 0].astype(np.int32), cells[:, 1].astype(np.int32)
+    return csr_array((cells[:, 2].astype(np.float32), places), shape=shape)

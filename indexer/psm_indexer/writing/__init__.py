@@ -1,0 +1,1 @@
+"""Building documents, writing them, and switching to another model."""

@@ -1,0 +1,74 @@
+"""An owner's index as a target. A new model is written in place, to the slot that searches are not using."""
+
+import time
+
+from psm_es.document import fields
+from psm_es.document.schema import Document
+from psm_es.engine import bulk
+from psm_es.engine.client import Engine, path_of
+from psm_es.engine.dialect import Json
+from psm_es.store.pointer import FRESH_SECONDS, Pointer, Rewrite
+from psm_indexer.progress import Progress
+from psm_indexer.state.housekeeping import owner_of
+from psm_indexer.state.lease import Lease
+from psm_indexer.writing.builder import Writer
+from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
+
+
+class AttachedIndex:
+    source: list[str] | bool = fields.GIVEN
+
+    def document(self, hit: Json) -> Document | None:
+        return Document.of(hit)
+
+    def action(self, hit: Json, psm: Json) -> bulk.Action:
+        return bulk.Action.on(hit, "update", {"doc": {"psm": [psm]}})
+
+    def models(self, pointer: Pointer) -> dict[str, int]:
+        coming = pointer.building.generation if pointer.building else 0
+        return {
+            "": coming or pointer.generation,
+            pointer.slot: pointer.generation,
+            _other(pointer.slot): coming or pointer.previous,
+        }
+
+    def indices(self, engine: Engine, pointer: Pointer) -> list[str]:
+        names = dict.fromkeys([pointer.index, pointer.upcoming])
+        return [name for name in names if name and owner_of(engine, name) is not None]
+
+    def extend_mapping(self, lease: Lease) -> None:
+        for index in self.indices(lease.engine, lease.pointer):
+            put_mapping(lease, index)
+
+    def rewrite(self, lease: Lease, generation: int, progress: Progress) -> tuple[Rewrite, str]:
+        pointer = lease.pointer
+        # Readers that have not yet seen the last switch are still on the slot that is about to be overwritten.
+        if pointer.previous:
+            time.sleep(min(max(pointer.switched_at + 3 * FRESH_SECONDS - time.time(), 0), 3 * FRESH_SECONDS))
+        is_live = generation == pointer.generation
+        slot = pointer.slot if is_live else _other(pointer.slot)
+        rewrite = Rewrite(pointer.building.started if pointer.building else time.time(), generation)
+        pointer = lease.commit(Pointer.rewriting, None if is_live else rewrite)
+        writer = Writer(lease.collection, pointer, self)
+        paths = (fields.GENERATION, fields.Predicted(f"psm.{slot}").generation)
+        for index in self.indices(lease.engine, pointer):
+            rewrite_until(lease, writer, index, [{"term": {path: generation}} for path in paths], progress)
+            writer.replay(index, rewrite.started - CLOCK_SLACK)
+        return rewrite, slot
+
+    def follow_switch(self, lease: Lease) -> None:
+        """The alias is the owner's to move."""
+
+
+def put_mapping(lease: Lease, index: str) -> None:
+    """Adds our field, or what it lacks. An index that has it all is left alone."""
+    psm = fields.mapping(lease.engine.dialect, lease.pointer, lease.collection.name)
+    for concrete, body in lease.engine.request("GET", path_of(index, "_mapping")).items():
+        has = body["mappings"].get("properties", {}).get("psm", {}).get("properties", {})
+        if not has.keys() >= psm["properties"].keys() or has["id"].get("meta") != psm["properties"]["id"]["meta"]:
+            lease.engine.request("PUT", path_of(concrete, "_mapping"), {"properties": {"psm": psm}})
+
+
+def _other(slot: str) -> str:
+    first, second = fields.SLOTS
+    return second if slot == first else first

@@ -1,0 +1,86 @@
+"""The part of a document that comes from its owner: pictures, description, and the words derived from them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from psm_es.document.schema import Description, Document, Image, Words, is_url
+from psm_es.text.extraction import MAX_TEXT, words_from
+from psm_es.text.matching import search_keys, unaccented
+from psm_es.text.words import key, stems
+from psm_indexer.features.cache import Features
+from psm_indexer.features.locations import shown
+from psm_indexer.sources.record import Note, Record
+
+CAPTION = 0.7
+CONTEXT = 0.6
+"""The weights of running text, against 1 for a tag."""
+MOST_FOR_TEXT = 0.95
+"""However often a word is mentioned, it stays below a tag."""
+MAX_TERMS = 2000
+MAX_FOUND = 10_000
+
+
+def describe(
+    record: Record, pictures: Mapping[str, Features], suffix: str, stamp: str, notes: Sequence[Note] = ()
+) -> Document:
+    """`pictures` has each usable image under its stored location, encoded by the encoder with this `suffix`."""
+    images = [
+        Image(found.hash, found.picture, location, found.width, found.height, {suffix: found.codes})
+        for location, found in pictures.items()
+    ]
+    reasons = [(note.kind, note.reason) for note in notes]
+    said = Description(record.title, record.tags, record.captions, record.people, record.context, record.page, reasons)
+    return Document(record.id, stamp, images, said)
+
+
+def words_of(document: Document, language: str, edition: str) -> Words:
+    """From the description and the corrections alone, so that a correction can be undone."""
+    description, corrections = document.description, document.corrections
+    refused = {word for word, correction in corrections.items() if correction["verdict"] == "no"}
+    given = [*description.tags, *(correction["word"] for correction in corrections.values())]
+    tags = [tag for tag in given if key(tag, language) not in refused][:MAX_TERMS]
+    keys = list(dict.fromkeys(key(tag, language) for tag in tags))
+
+    weighted = _running_text(description)
+    texts = [text[:MAX_TEXT] for text in [*tags, *(text for text, _ in weighted)]]
+    said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
+    others = [*texts, *_file_names(document), *(value[:MAX_TEXT] for value in document.columns)]
+    known = {*said, *refused, *map(unaccented, refused)}
+    found = dict.fromkeys(word for text in others for word in search_keys(text, language) if word not in known)
+    return Words(
+        edition=edition,
+        tags=keys,
+        text=list(said),
+        found=list(found)[:MAX_FOUND],
+        terms=_terms(weighted, refused, language) | dict.fromkeys(keys, 1.0),
+        people=[key(name, language) for name in description.people],
+        refused=sorted(refused),
+    )
+
+
+def _running_text(description: Description) -> list[tuple[str, float]]:
+    texts = [(text, CAPTION) for text in description.captions]
+    texts += [(text, CONTEXT * weight) for text, weight in description.context]
+    if description.title and all(description.title != text for text, _ in texts):
+        texts.append((description.title, CAPTION))
+    return texts
+
+
+def _terms(texts: list[tuple[str, float]], refused: set[str], language: str) -> dict[str, float]:
+    terms: dict[str, float] = {}
+    for text, weight in texts:
+        for word, share in words_from(text, language).items():
+            # Each further mention removes some of the doubt that is left.
+            terms[word] = round(min(1 - (1 - terms.get(word, 0)) * (1 - weight * share), MOST_FOR_TEXT), 2)
+    heaviest = sorted(terms, key=lambda word: -terms[word])[:MAX_TERMS]
+    return {word: terms[word] for word in heaviest if word not in refused}
+
+
+def _file_names(document: Document) -> list[str]:
+    """The folders and name of each image, without the extension. A URL or an absolute path gives its name alone."""
+    names: list[str] = []
+    for image in document.images:
+        path = PurePosixPath(unquote(shown(image.location)))
+        names += [path.stem] if is_url(image.location) or path.is_absolute() else [*path.parent.parts, path.stem]
+    return names

@@ -1,0 +1,131 @@
+"""An index of ours as a target. A new model is written to a copy, and the alias follows the switch."""
+
+import secrets
+import time
+
+from psm_es.document.fields import mapping
+from psm_es.document.schema import Document
+from psm_es.engine import bulk
+from psm_es.engine.client import Engine, path_of
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
+from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer, Rewrite
+from psm_indexer.progress import Progress
+from psm_indexer.state.housekeeping import SPREAD, ensure_index, owner_of
+from psm_indexer.state.lease import Lease
+from psm_indexer.writing.builder import Writer
+from psm_indexer.writing.passes import CLOCK_SLACK, write_batches
+
+
+class OwnIndex:
+    source: list[str] | bool = True
+
+    def document(self, hit: Json) -> Document | None:
+        if document := Document.of(hit):
+            document.columns = column_values(hit["_source"])
+        return document
+
+    def action(self, hit: Json, psm: Json) -> bulk.Action:
+        return bulk.Action.on(hit, "index", hit["_source"] | {"psm": psm})
+
+    def models(self, pointer: Pointer) -> dict[str, int]:
+        return {"": pointer.generation}
+
+    def indices(self, engine: Engine, pointer: Pointer) -> list[str]:
+        return [pointer.index]
+
+    def extend_mapping(self, lease: Lease) -> None:
+        _ensure_own_index(lease, lease.pointer.index)
+
+    def rewrite(self, lease: Lease, generation: int, progress: Progress) -> tuple[Rewrite, str]:
+        engine, live = lease.engine, lease.pointer.index
+        resumed = lease.pointer.building if lease.pointer.building else None
+        if resumed and resumed.generation != generation:
+            resumed = None
+        rewrite = resumed or Rewrite(time.time(), generation, new_index_name(lease.collection))
+        if not resumed:
+            lease.commit(Pointer.rewriting, rewrite)
+        copy = rewrite.index
+        _ensure_own_index(lease, copy)
+        engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": "-1"})
+        engine.refresh(live)
+        engine.refresh(copy)
+        writer = Writer(lease.collection, lease.pointer, self, generation)
+
+        def write(hits: list[Json]) -> None:
+            if resumed:
+                copied = {hit["_id"] for hit in engine.by_ids(copy, [hit["_id"] for hit in hits], {"_source": False})}
+                hits = [hit for hit in hits if hit["_id"] not in copied]
+            ours = [(hit, document) for hit in hits if (document := self.document(hit))]
+            built = zip(ours, writer.build([document for _, document in ours]), strict=True)
+            actions = [
+                bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm})
+                for (hit, _), psm in built
+            ]
+            bulk.write(engine, actions)
+
+        write_batches(lease, engine.scan(live, {}), write, engine.count(live), progress)
+        engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": None})
+        writer.replay(copy, rewrite.started - CLOCK_SLACK)
+        engine.refresh(live)
+        if (copied := engine.count(copy)) != (expected := engine.count(live)):
+            lease.commit(Pointer.rewriting, None)
+            raise PsmError(
+                f"The new index has {copied:,} documents, not {expected:,}, so the old one stays. Run it again."
+            )
+        return rewrite, lease.pointer.slot
+
+    def follow_switch(self, lease: Lease) -> None:
+        pointer, engine, alias = lease.pointer, lease.engine, lease.collection.name
+        current = list(engine.find("GET", path_of(alias, "_alias")) or ())
+        if current == [pointer.index] or not pointer.generation:
+            return
+        check_alias_is_free(lease.collection, pointer)
+        lease.confirm()
+        removals = [{"remove": {"index": index, "alias": alias, "must_exist": True}} for index in current]
+        engine.request("POST", "/_aliases", {"actions": [*removals, {"add": {"index": pointer.index, "alias": alias}}]})
+
+
+def column_values(source: Json) -> list[str]:
+    """The text in a document's own columns."""
+    cells = (value if isinstance(value, list) else [value] for value in source.get("fields", {}).values())
+    return [str(item) for cell in cells for item in cell if not isinstance(item, bool)]
+
+
+def new_index_name(collection: Collection) -> str:
+    return f"{collection.prefix}.images-{secrets.token_hex(4)}"
+
+
+def check_alias_is_free(collection: Collection, pointer: Pointer) -> None:
+    if owner_of(collection.engine, collection.name) not in (None, pointer.uid):
+        raise PsmError(
+            f"The engine already has an index or alias named {collection.name}, which this collection did not make. "
+            f"Choose another --name, or add ranking to it with `psm-es attach {collection.name}`."
+        )
+
+
+def _ensure_own_index(lease: Lease, name: str) -> None:
+    """The name must be in the pointer first, so that a kill leaves no index that nobody knows of."""
+    pointer = lease.pointer
+    keyword = {"type": "keyword", "ignore_above": 2000}
+    psm = {"psm": mapping(lease.engine.dialect, pointer, lease.collection.name)}
+    mappings = {
+        "dynamic": False,
+        "date_detection": False,
+        "dynamic_templates": [
+            {"fields": {"path_match": "fields.*", "mapping": keyword}},
+            {"numbers": {"path_match": "numbers.*", "mapping": {"type": "double"}}},
+        ],
+        "properties": {
+            "title": {"type": "text"},
+            "captions": {"type": "text"},
+            "tags": keyword,
+            "fields": {"type": "object", "dynamic": True},
+            "numbers": {"type": "object", "dynamic": True},
+            **psm,
+        },
+    }
+    settings = SPREAD | {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
+    ensure_index(lease.engine, name, pointer.uid, mappings, settings)
+    lease.engine.request("PUT", path_of(name, "_mapping"), {"properties": psm})

@@ -1,0 +1,97 @@
+"""The paths of the `psm` object's fields, and their mapping. docs/architecture.md says what each holds."""
+
+from psm_es.document.schema import EMBEDDING
+from psm_es.engine.dialect import Dialect, Json, VectorFields
+from psm_es.store.pointer import Pointer
+
+ID = "psm.id"
+STAMP = "psm.stamp"
+DRAW = "psm.draw"
+EDITION = "psm.edition"
+GENERATION = "psm.generation"
+HASH = "psm.hash"
+URLS = "psm.urls"
+PICTURES = "psm.pictures"
+COPIES = "psm.fold"
+"""The documents that are shown as one hit share this value."""
+CARD = "psm.card"
+TAGS = "psm.tags"
+TEXT = "psm.text"
+FOUND = "psm.found"
+PEOPLE = "psm.people"
+REFUSED = "psm.refused"
+CORRECTED = "psm.corrected"
+CONCEPTS = "psm.concepts"
+SLOTS = ("a", "b")
+"""The two objects in which an attached document holds the predictions of two models."""
+
+_GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused"
+GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*")]
+"""What `Document.of` reads."""
+
+OURS: Json = {"exists": {"field": ID}}
+PICTURED: Json = {"exists": {"field": HASH}}
+WORDED: Json = {"exists": {"field": TEXT}}
+
+
+class Predicted:
+    """The paths of one model's predictions."""
+
+    def __init__(self, prefix: str) -> None:
+        self.generation = f"{prefix}.generation"
+        self.scores = f"{prefix}.scores"
+        self.likely = f"{prefix}.likely"
+        self.words = f"{prefix}.words"
+        self.levels = f"{prefix}.levels"
+
+
+def vector_fields(suffix: str) -> VectorFields:
+    return VectorFields(EMBEDDING + suffix, f"vector{suffix}")
+
+
+def lacks_embedding(suffix: str) -> Json:
+    """A query for the documents whose images an encoder has not read. `encoders` is left out if it is the plain one."""
+    listed = [{"exists": {"field": "psm.encoders"}}] if not suffix else []
+    return {"bool": {"filter": [PICTURED, *listed], "must_not": {"term": {"psm.encoders": EMBEDDING + suffix}}}}
+
+
+def concept_name(generation: int, concept: int) -> str:
+    """With its generation, so that a kept query matches nothing after a switch instead of the wrong thing."""
+    return f"{generation}_{concept}"
+
+
+def mark_of(name: str) -> str:
+    """As much of a collection's name as a field's `meta` may hold."""
+    return name[:50]
+
+
+def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
+    """Of the `psm` object. Fields are only ever added, so it can be put over any earlier one."""
+    lookup = {"type": "keyword", "doc_values": False}
+    counted = {"type": "keyword"}
+    kept = {"type": "object", "enabled": False}
+    predicted = {
+        "generation": {"type": "integer"},
+        "scores": dialect.sparse,
+        "levels": dialect.sparse,
+        "likely": lookup,
+        "words": counted,
+    }
+    properties = {
+        "id": counted | {"meta": {"psm_es": mark_of(name)}},
+        "stamp": counted | {"index": False},
+        "draw": {"type": "float"},
+        "corrected": {"type": "boolean"},
+        "pictures": {"type": "integer"},
+        "card": {"type": "binary", "doc_values": True},
+        "concepts": dialect.sparse,
+        **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found"), lookup),
+        **dict.fromkeys(("fold", "tags", "text", "people"), counted),
+        **dict.fromkeys(("images", "record", "terms", "corrections"), kept),
+        **predicted,
+    }
+    for space in pointer.spaces:
+        properties |= dialect.vector_mapping(vector_fields(pointer.suffix(space)), space.dimensions)
+    if pointer.attached:
+        properties |= {slot: {"properties": predicted} for slot in SLOTS}
+    return {"dynamic": False, "properties": properties}

@@ -1,0 +1,124 @@
+"""The part of the `psm` object that a model predicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psm_es.document.fields import concept_name
+from psm_es.document.schema import Document
+from psm_es.engine.dialect import Json, feature_name
+from psm_es.model.metrics import top_mask
+from psm_es.model.semantic import CONFIDENT, Prediction
+from psm_es.store.generation import Generation
+from psm_es.store.lexicon import Lexicon
+from psm_es.vectors import Codes, Floats, Mask, unit
+
+KEPT_CONCEPTS = 6
+AT_ONCE = 250
+"""Documents to assess in one call. Its arrays have a column for every word."""
+MENTIONED = 0.3
+"""Evidence for a word that is only part of a tag, or that the tagger passed over."""
+PASSED_OVER = 0.1
+"""Evidence for a word that is in a tagged image's text but is not one of its tags: `red` in `Red Tape brown shoes`."""
+
+
+def real_codes(document: Document, generation: Generation) -> Codes:
+    """(n, D) the document's images as this model sees them, without placeholders."""
+    return document.codes(generation.suffix, generation.space.dimensions, generation.lexicon.placeholder_pictures)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """N documents under one model, their owners' words included."""
+
+    prediction: Prediction
+    """From the pictures alone."""
+    evidence: Floats
+    """(N, M) 1 for the owner's tag, less for a mention, -1 for a word that a person rejected."""
+    scores: Floats
+    """(N, M) in nats above each word's floor; zero where the document keeps none."""
+    likely: Mask
+    confident: Mask
+
+
+def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
+    scale = generation.scale
+    prediction, pictured = _predict([real_codes(document, generation) for document in documents], generation)
+    evidence = _evidence(documents, generation.lexicon)
+    kept, likely = scale.select(prediction)
+    allowed, own = pictured[:, None] & (evidence >= 0), evidence > 0
+
+    log_scores = prediction.log_scores.copy()
+    at = np.nonzero(own)
+    # The owner's word sets a lower bound, and the picture orders the images that have it.
+    stated = scale.ceilings[at[1]] + np.log(evidence[at])
+    log_scores[at] = np.maximum(log_scores[at], stated) + evidence[at] * prediction.probabilities[at]
+    scores = np.maximum(log_scores - scale.floors, 0.01) * (kept & allowed | own)
+    likely = likely & allowed | own
+    return Assessment(
+        prediction, evidence, scores, likely, likely & (prediction.probabilities >= CONFIDENT) | (evidence == 1)
+    )
+
+
+def predicted_fields(documents: Sequence[Document], generation: Generation) -> list[Json]:
+    """For each document: `generation`, `scores`, `likely`, `words` and `concepts`."""
+    assessment = assess(documents, generation)
+    labels = np.array(generation.lexicon.labels, object)
+    features = np.array([feature_name(label) for label in labels], object)
+    posteriors = assessment.prediction.concepts
+    concepts = np.array([concept_name(generation.number, k) for k in range(posteriors.shape[1])], object)
+    rows = zip(
+        _named_values(assessment.scores, assessment.scores > 0, features, 3),
+        _named_values(posteriors, top_mask(posteriors, KEPT_CONCEPTS) & (posteriors >= 1e-5), concepts, 5),
+        _names(assessment.likely, labels),
+        _names(assessment.confident, labels),
+        strict=True,
+    )
+    return [
+        {"generation": generation.number, "scores": scores, "concepts": themes, "likely": likely, "words": words}
+        for scores, themes, likely, words in rows
+    ]
+
+
+def _predict(codes: list[Codes], generation: Generation) -> tuple[Prediction, Mask]:
+    """With several images in a document, each word and concept takes its best image's value."""
+    sizes = np.array([len(images) for images in codes])
+    stand_in = generation.lexicon.image_centre[None]
+    prediction = generation.model.predict(unit(np.concatenate([c if len(c) else stand_in for c in codes])))
+    if (sizes != 1).any():
+        starts = np.cumsum(np.maximum(sizes, 1)) - np.maximum(sizes, 1)
+        prediction = Prediction(*(np.maximum.reduceat(values, starts) for values in vars(prediction).values()))
+        prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
+        prediction.log_scores[sizes == 0] = generation.scale.floors
+    return prediction, sizes > 0
+
+
+def _evidence(documents: Sequence[Document], lexicon: Lexicon) -> Floats:
+    evidence = np.zeros((len(documents), len(lexicon.labels)), np.float32)
+    columns, tag_words = lexicon.columns, set(lexicon.tag_words)
+    for row, document in zip(evidence, documents, strict=True):
+        said = dict.fromkeys(document.words.text, MENTIONED)
+        # `Options for the "Crop" tool` mentions the phrase `crop tool`, though the tagger did not see it.
+        begun = (phrase for word in said for phrase in lexicon.phrases.get(word, ()))
+        said |= {phrase: MENTIONED for phrase in begun if all(word in said for word in phrase.split())}
+        for word, weight in (said | document.words.terms).items():
+            if word in columns:
+                passed_over = weight < 1 and document.words.tags and columns[word] in tag_words
+                row[columns[word]] = max(row[columns[word]], min(weight, PASSED_OVER) if passed_over else weight)
+        for word, correction in document.corrections.items():
+            if word in columns and correction["verdict"] == "no":
+                row[columns[word]] = -1
+    return evidence
+
+
+def _names(chosen: Mask, names: "np.ndarray[tuple[int], np.dtype[np.object_]]") -> list[list[str]]:
+    flat, ends = names[np.flatnonzero(chosen) % max(len(names), 1)].tolist(), chosen.sum(axis=1).cumsum().tolist()
+    return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _named_values(
+    values: Floats, chosen: Mask, names: "np.ndarray[tuple[int], np.dtype[np.object_]]", decimals: int
+) -> list[dict[str, float]]:
+    numbers = iter(values[chosen].astype(np.float64).round(decimals).tolist())
+    return [dict(zip(row, numbers, strict=False)) for row in _names(chosen, names)]

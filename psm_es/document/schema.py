@@ -1,0 +1,158 @@
+"""A document as Python sees it, and the part of its stored `psm` object that no model decides."""
+
+import base64
+import hashlib
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from psm_es.document.upgrade import DOCUMENT_FORMAT
+from psm_es.engine.dialect import Json
+from psm_es.store.versions import from_stored
+from psm_es.vectors import Codes
+
+EMBEDDING = "embedding"
+"""How the keys of embeddings start. What follows is the suffix of their encoder."""
+
+
+class Verdict(TypedDict):
+    """What a person said of one word."""
+
+    word: str
+    verdict: Literal["yes", "no"]
+
+
+@dataclass
+class Image:
+    hash: str
+    """Of the file's bytes."""
+    picture: str
+    """What copies of one picture share: the hash of the first file that showed it."""
+    location: str
+    """A URL, or a percent-encoded path from the collection's root."""
+    width: int
+    height: int
+    codes: dict[str, bytes] = field(default_factory=dict)
+    """Its embedding under each encoder's suffix, one signed byte a dimension."""
+
+
+@dataclass
+class Description:
+    """What the source says about a document, as typed."""
+
+    title: str = ""
+    tags: list[str] = field(default_factory=list)
+    captions: list[str] = field(default_factory=list)
+    people: list[str] = field(default_factory=list)
+    context: list[tuple[str, float]] = field(default_factory=list)
+    """Text near the image on a web page, with a weight for its closeness."""
+    page: str = ""
+    notes: list[tuple[str, str]] = field(default_factory=list)
+    """What cleaning left out: each kind with its reason."""
+
+
+@dataclass
+class Words:
+    """Keys derived from the description and the corrections."""
+
+    edition: str = ""
+    """The format and rules that they were derived under. Empty if they are yet to be."""
+    tags: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    """Every word of the tags, title and captions."""
+    found: list[str] = field(default_factory=list)
+    """What else finds the document: other spellings of its text, and the words of its columns and file names."""
+    terms: dict[str, float] = field(default_factory=dict)
+    """n(w, f), from which models learn: 1 for a tag, and less for a word of running text."""
+    people: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Document:
+    id: str
+    stamp: str = ""
+    """Changes when the source does."""
+    images: list[Image] = field(default_factory=list)
+    description: Description = field(default_factory=Description)
+    corrections: dict[str, Verdict] = field(default_factory=dict)
+    """By the word's key."""
+    words: Words = field(default_factory=Words)
+    columns: list[str] = field(default_factory=list)
+    """The values of the owner's other columns. They are stored beside `psm`, not in it."""
+
+    @staticmethod
+    def of(hit: Json) -> "Document | None":
+        """From a hit whose `_source` has at least `fields.GIVEN`. None if it has no `psm` object."""
+        if not (psm := psm_of(hit)):
+            return None
+        psm = DOCUMENT_FORMAT.read(psm, f"The document {psm.get('id')!r}")
+        images = [from_stored(Image, {"picture": image["hash"]} | image) for image in psm.get("images", ())]
+        for name in (name for name in psm if name.startswith(EMBEDDING)):
+            data = base64.b64decode(psm[name])
+            size = len(data) // len(images)
+            for place, image in enumerate(images):
+                image.codes[name.removeprefix(EMBEDDING)] = data[place * size : (place + 1) * size]
+        description, words = from_stored(Description, psm.get("record", {})), from_stored(Words, psm)
+        return Document(psm["id"], psm["stamp"], images, description, psm.get("corrections", {}), words)
+
+    @property
+    def suffixes(self) -> list[str]:
+        """The encoders that have read all of its images."""
+        first, *others = [image.codes for image in self.images] or [{}]
+        return [suffix for suffix in first if all(suffix in codes for codes in others)]
+
+    def codes(self, suffix: str, dimensions: int, left_out: frozenset[str] = frozenset()) -> Codes:
+        """(n, D) its embeddings under one encoder, without the pictures in `left_out`."""
+        rows = (image.codes.get(suffix, b"") for image in self.images if image.picture not in left_out)
+        return np.frombuffer(b"".join(rows), np.int8).reshape(-1, dimensions)
+
+    def stored(self) -> Json:
+        """The start of its `psm` object. Empty values are left out, to keep documents small."""
+        psm: Json = {
+            "id": self.id,
+            "draw": draw_of(self.id),
+            "stamp": self.stamp,
+            "images": [_stored_image(image) for image in self.images],
+            "hash": [image.hash for image in self.images],
+            "urls": [url_key(image.location) for image in self.images if is_url(image.location)],
+            "record": {name: value for name, value in vars(self.description).items() if value},
+            "corrections": self.corrections,
+            "corrected": bool(self.corrections),
+            **vars(self.words),
+        }
+        for suffix in self.suffixes:
+            psm[EMBEDDING + suffix] = base64.b64encode(b"".join(image.codes[suffix] for image in self.images)).decode()
+        if self.suffixes != [""]:
+            psm["encoders"] = [EMBEDDING + suffix for suffix in self.suffixes]
+        kept = {name: value for name, value in psm.items() if value or name in ("draw", "stamp")}
+        return kept | {"format": DOCUMENT_FORMAT.version}
+
+
+def _stored_image(image: Image) -> Json:
+    stored = {"hash": image.hash, "location": image.location, "width": image.width, "height": image.height}
+    return stored if image.picture == image.hash else stored | {"picture": image.picture}
+
+
+def psm_of(hit: Json) -> Json:
+    """A hit's stored `psm` object, or an empty one.
+
+    An attached document holds it in a list of one, because an update merges objects but replaces lists.
+    """
+    value = hit.get("_source", {}).get("psm")
+    value = value[0] if isinstance(value, list) and value else value
+    return value if isinstance(value, dict) else {}
+
+
+def draw_of(id: str) -> float:
+    """A fixed random number in [0, 1) for each id, which makes samples repeatable."""
+    return int.from_bytes(hashlib.sha256(id.encode(errors="replace")).digest()[:3]) / (1 << 24)
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def url_key(url: str) -> str:
+    return hashlib.sha256(url.encode(errors="replace")).hexdigest()[:24]

@@ -1,0 +1,94 @@
+"""Hits, documents and concepts as the commands and the API present them."""
+
+import base64
+from typing import cast
+from urllib.parse import unquote
+
+import numpy as np
+import orjson
+
+from psm_es.document import fields
+from psm_es.document.predicted import KEPT_CONCEPTS, assess
+from psm_es.document.schema import Document
+from psm_es.engine.client import to_json
+from psm_es.engine.dialect import Json
+from psm_es.model.semantic import CONFIDENT
+from psm_es.results import Details, PredictedWord, Summary
+from psm_es.store.generation import Generation
+from psm_es.vectors import Floats
+
+SHOWN_WORDS = 10
+LEAST_SHOWN_CONCEPT = 0.01
+CARDS: Json = {"stored_fields": "_none_", "docvalue_fields": [fields.CARD, fields.COPIES]}
+"""How to fetch hits. Unpacking `_source` for a page of them would take several times as long as finding them."""
+
+
+def summary(document: Document) -> Summary:
+    said, image = document.description, next(iter(document.images), None)
+    return {
+        "id": document.id,
+        "title": said.title,
+        "tags": said.tags,
+        "width": image.width if image else None,
+        "height": image.height if image else None,
+        "page": said.page or None,
+    }
+
+
+def card(document: Document) -> str:
+    """The summary, as a document stores it."""
+    return base64.b64encode(to_json(summary(document))).decode()
+
+
+def read_card(hit: Json) -> Summary:
+    # OpenSearch leaves the padding off.
+    return cast(Summary, orjson.loads(base64.b64decode(hit["fields"][fields.CARD][0] + "==")))
+
+
+def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_WORDS) -> list[PredictedWord]:
+    """The likeliest `size` words, and any others that are confident."""
+    order = np.argsort(-probabilities, kind="stable")[: max(size, int((probabilities >= CONFIDENT).sum()))]
+    labels = generation.lexicon.labels
+    return [
+        {"word": labels[w], "probability": round(float(probabilities[w]), 4)} for w in order if probabilities[w] > 0
+    ]
+
+
+def concept_words(generation: Generation, concept: int, size: int = 5) -> list[str]:
+    """The words that set it apart most or, where its images have none, the words predicted at its centre."""
+    model = generation.model
+    weights = model.mixture.words[concept]
+    if weights.sum() < 0.5 and model.blend is not None:
+        centre = model.mean + model.mixture.means[concept] @ np.linalg.pinv(model.projection)
+        weights = model.predict(centre[None].astype(np.float32)).probabilities[0]
+    elif len(model.mixture.priors) > 1:
+        usual = model.mixture.priors @ model.mixture.words
+        weights = weights * np.log1p(weights / (usual + 1e-12)) ** 2
+    return [
+        generation.lexicon.labels[w]
+        for w in np.argsort(-weights, kind="stable")[:size]
+        if weights[w] > 0.02 * weights.max()
+    ]
+
+
+def details(document: Document, source: Json, generation: Generation, attached: bool) -> Details:
+    """`source` is the whole of the engine's document."""
+    assessment = assess([document], generation)
+    posteriors = assessment.prediction.concepts[0]
+    if attached:
+        owners = {name: value for name, value in source.items() if name != "psm"}
+    else:
+        owners = {unquote(name): value for name, value in source.get("fields", {}).items()}
+    return {
+        **summary(document),
+        "captions": document.description.captions,
+        "words": word_list(assessment.prediction.probabilities[0] * (assessment.evidence[0] >= 0), generation),
+        "concepts": [
+            {"concept": int(k), "probability": round(float(posteriors[k]), 4), "words": concept_words(generation, k)}
+            for k in np.argsort(-posteriors)[:KEPT_CONCEPTS]
+            if posteriors[k] >= LEAST_SHOWN_CONCEPT
+        ],
+        "corrections": list(document.corrections.values()),
+        "fields": owners,
+        "generation": generation.number,
+    }

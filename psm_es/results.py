@@ -1,0 +1,83 @@
+"""What `Ranker` returns. These are plain dictionaries, and the same JSON that the HTTP API sends."""
+
+from typing import Any, NotRequired, TypedDict
+
+from psm_es.document.schema import Verdict
+
+
+class Summary(TypedDict):
+    id: str
+    title: str
+    tags: list[str]
+    width: int | None
+    height: int | None
+    page: str | None
+
+
+class ConceptShare(TypedDict):
+    concept: int
+    share: float
+
+
+class Reason(TypedDict):
+    """One part of a hit's score."""
+
+    kind: str
+    name: str
+    points: float
+    probability: NotRequired[float]
+    concepts: NotRequired[list[ConceptShare]]
+
+
+class Hit(Summary):
+    score: float
+    picture: NotRequired[int]
+    """For a document with several pictures: which of them matched, counting from 0."""
+    why: NotRequired[list[Reason]]
+
+
+class Step(TypedDict):
+    """How one part of a query was read."""
+
+    typed: str
+    kind: str
+    read: str
+
+
+class ValueCount(TypedDict):
+    value: str
+    count: int
+
+
+class Facets(TypedDict):
+    words: list[ValueCount]
+    fields: dict[str, list[ValueCount]]
+
+
+class Results(TypedDict):
+    hits: list[Hit]
+    more: bool
+    generation: int
+    read_as: NotRequired[list[Step]]
+    total: NotRequired[int]
+    facets: NotRequired[Facets]
+
+
+class PredictedWord(TypedDict):
+    word: str
+    probability: float
+
+
+class ImageConcept(TypedDict):
+    concept: int
+    probability: float
+    words: list[str]
+
+
+class Details(Summary):
+    captions: list[str]
+    words: list[PredictedWord]
+    concepts: list[ImageConcept]
+    corrections: list[Verdict]
+    fields: dict[str, Any]
+    generation: int

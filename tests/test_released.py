@@ -1,0 +1,123 @@
+"""What release 0.1.0 stored opens whole. The fixture is a dump of two collections, as that release wrote them."""
+
+import base64
+import json
+import lzma
+from functools import cache
+from pathlib import Path
+
+import pytest
+from werkzeug import Response
+
+from conftest import Site
+from faults import faulty
+from pictures import ids, kinds
+from psm_es import PsmError
+from psm_es.document.schema import psm_of
+from psm_es.engine import bulk
+from psm_es.text import rules
+from psm_indexer.state.options import options_of
+from psm_indexer.writing.teaching import teach
+from test_docs import blocks
+
+
+@cache
+def dump():
+    return json.loads(lzma.decompress((Path(__file__).parent / "fixtures/format-1.json.xz").read_bytes()))
+
+
+@pytest.fixture(params=["own", "attached"])
+def released(request, node, tmp_path, home):
+    site = Site(node, tmp_path / "pictures", f"released-{request.param}")
+    site.kind = request.param
+    for name, data in dump()["files"].items():
+        (site.folder / name).write_bytes(base64.b64decode(data))
+    (home / "cache").mkdir()
+    (home / "cache/images-1.sqlite").write_bytes(base64.b64decode(dump()["cache"]))
+    for index, body in dump()["indices"][f"{node.kind} {site.kind}"].items():
+        site.engine.request("PUT", f"/{index}", {name: body[name] for name in ("mappings", "aliases")})
+        documents = body["documents"].items()
+        bulk.write(site.engine, (bulk.Action("index", {"_index": index, "_id": id}, doc) for id, doc in documents))
+        site.engine.refresh(index)
+    yield site
+    site.remove()
+
+
+def read_source_again(site):
+    if site.kind == "own":
+        return site.run("index", site.folder / "manifest.jsonl", "--moved")
+    return site.run("attach", site.name, "--image-root", site.folder)
+
+
+def assert_whole(site):
+    assert site.run("status").items() >= {"count": 30, "with_words": 26, "coverage": 1.0}.items()
+    for query, expected in dump()["searches"][site.kind].items():
+        found = ids(site.search(query))
+        # Which untagged pictures pass the cut-off for a word with one example is the model's to say.
+        if query in ("Dänemark", "Späť"):
+            assert found[0] == {"Dänemark": "red-stripes-0", "Späť": "green-stripes-9"}[query]
+        else:
+            assert sorted(found) == expected, query
+    assert kinds(site.search("", "blue-dots-0", size=4)) == {"blue-dots"}
+    assert site.run("show", "red-dots-2")["corrections"] == [{"word": "red", "verdict": "no"}]
+    assert site.run("show", "red-stripes-0").items() >= {"width": 128, "title": "Café in Křivoklát KX-450"}.items()
+    plain = json.loads(blocks("json", site.name)[site.node.kind == "opensearch"])
+    assert {hit["_id"][:-2] for hit in site.engine.search(site.name, plain)["hits"]["hits"][:4]} == {"green-dots"}
+
+
+def formats(site):
+    return {psm_of(hit)["format"] for hit in site.documents().values()}
+
+
+def test_it_is_searchable_and_teachable_with_no_command(released):
+    assert_whole(released)
+    assert formats(released) == {1}
+    teach(released.collection, "zorblax", {"blue-dots-1": "yes"})
+    assert ids(released.search("zorblax")) == ["blue-dots-1"]
+    assert_whole(released)
+
+
+def test_a_rollback_upgrades_it_and_restores_the_earlier_model(released):
+    assert released.run("rollback") == {"generation": 1, "previous": 2, "count": 30}
+    assert formats(released) == {2}
+    assert_whole(released)
+
+
+def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(released):
+    def half(request, forward):
+        if request.path != "/_bulk":
+            return forward()
+        forward(b"".join(request.get_data().splitlines(keepends=True)[:30]))
+        return Response(status=500)
+
+    with faulty(released.node, half) as url:
+        released.refused("train", engine=url)
+    assert formats(released) == {1, 2}
+    assert_whole(released)
+
+    assert read_source_again(released).items() >= {"encoded": 0, "generation": 3}.items()
+    assert formats(released) == {2}
+    assert_whole(released)
+    assert released.engine.count(released.name, {"term": {"psm.found": "krivoklat"}}) == 1
+    options = options_of(released.collection, released.collection.pointer(), 3)
+    assert (options.seed, options.never_predict) == (1, ["secret"])
+
+
+def test_other_word_rules_rewrite_the_documents(either, monkeypatch):
+    before = {psm_of(hit)["edition"] for hit in either.documents().values()}
+    monkeypatch.setattr(rules, "OWN_RULES", rules.OWN_RULES + 1)
+    assert len(either.search("green")["hits"]) == 20
+    either.run("train")
+    after = {psm_of(hit)["edition"] for hit in either.documents().values()}
+    assert len(before | after) == 2 == len(before) + len(after)
+
+
+def test_unknown_keys_are_ignored_and_a_later_format_is_named(site):
+    site.index()
+    pointer = site.collection.stored("pointer")["_source"]
+    site.collection.save("pointer", pointer | {"added_later": 1})
+    site.engine.request("POST", f"/{site.name}/_update/red-dots-1", {"doc": {"psm": {"later": 1}}}, refresh="true")
+    assert site.run("show", "red-dots-1")["tags"] == ["red", "dots"]
+    site.collection.save("pointer", pointer | {"format": 99})
+    with pytest.raises(PsmError, match="Upgrade psm-es"):
+        site.search("red")
