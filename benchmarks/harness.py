@@ -1,12 +1,14 @@
 """What the benchmarks share: the command line, a served collection, and scoring."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,8 @@ import psutil
 import urllib3
 
 from psm_es.engine.client import path_of
+from psm_es.engine.connect import connect
+from psm_es.store.collection import Collection
 
 COMMAND = [sys.executable, "-m", "psm_es"]
 
@@ -95,6 +99,29 @@ def drop(collection):
     engine = collection.engine
     for index in engine.request("GET", f"/psm-es.{collection.name}.*/_alias"):
         engine.request("DELETE", path_of(index))
+
+
+@cache
+def engine():
+    return connect(os.environ.get("PSM_ES_ENGINE"))
+
+
+@contextmanager
+def indexed(rows, *options, index=None):
+    collection = Collection(engine(), "bench-quality")
+    drop(collection)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = write_rows(Path(folder, "manifest.jsonl"), rows)
+            index(collection, manifest) if index else psm("index", manifest, "--name", collection.name, *options)
+            with serving(collection.name) as api:
+                yield api, collection
+    finally:
+        drop(collection)
+
+
+def without_words(row):
+    return {name: value for name, value in row.items() if name not in ("tags", "title", "captions")}
 
 
 def average_precision(ranked, relevant):

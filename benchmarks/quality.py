@@ -8,26 +8,22 @@ made and deleted.
 """
 
 import argparse
-import os
 import random
-import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
-from harness import average_precision, drop, psm, rows_of, serving, show, write_rows
+from harness import average_precision, drop, engine, indexed, psm, rows_of, show, without_words
 from psm_es import Ranker, paths
 from psm_es.encoders import SPACES, prompt
 from psm_es.encoders.batches import encode_texts
 from psm_es.engine import bulk
-from psm_es.engine.connect import connect
 from psm_es.images.decoding import content_hash
 from psm_es.model import metrics
 from psm_es.model.fit import fit_default
@@ -52,11 +48,6 @@ ABSENT = (
     "tattoo,ice hockey,boxing match,printer,syringe,hamster,popcorn,solar panel,space station,sudoku,dishwasher,"
     "trombone,fire extinguisher,karaoke,baby stroller,shopping trolley,stapler,pancakes,video game,credit card"
 )
-
-
-@cache
-def engine():
-    return connect(os.environ.get("PSM_ES_ENGINE"))
 
 
 class Data:
@@ -91,24 +82,6 @@ class Data:
     def mean_ap(self, api, relevant):
         ranked = (api.ids(f"{query} split:test", len(self.ids)) for query in relevant)
         return float(np.mean(list(map(average_precision, ranked, relevant.values()))))
-
-
-@contextmanager
-def indexed(rows, *options, index=None):
-    collection = Collection(engine(), "bench-quality")
-    drop(collection)
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            manifest = write_rows(Path(folder, "manifest.jsonl"), rows)
-            index(collection, manifest) if index else psm("index", manifest, "--name", collection.name, *options)
-            with serving(collection.name) as api:
-                yield api, collection
-    finally:
-        drop(collection)
-
-
-def without_words(row):
-    return {name: value for name, value in row.items() if name not in ("tags", "title", "captions")}
 
 
 def cut_off(name, data, api):

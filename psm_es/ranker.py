@@ -4,46 +4,41 @@ import copy
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import cache
+from typing import Any, TypeVar
 
-import numpy as np
-
-from psm_es.document import shown
-from psm_es.document.fields import GIVEN, OURS
-from psm_es.document.predicted import real_codes
+from psm_es.document import fields, shown
 from psm_es.document.schema import Document, psm_of
-from psm_es.encoders import Space, load_encoder, load_text_encoder
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, NotFound, PsmError
-from psm_es.model.semantic import CONFIDENT
-from psm_es.query.compile import Target, compile_plan
-from psm_es.query.explain import explain as explain_hits
-from psm_es.query.facets import facet_aggregations, read_facets
-from psm_es.query.fields import sort_order
+from psm_es.query.clauses import constant, none_of
+from psm_es.query.compile import compile_plan
+from psm_es.query.context import Context
+from psm_es.query.examples import Example, Shown, outside_example, stored_example
 from psm_es.query.parse import Part, parse
-from psm_es.query.plan import Example, Plan, make_plan
+from psm_es.query.plan import DEFAULT_STRICTNESS, Plan, loosened, make_plan
 from psm_es.query.reading import Reading, read
-from psm_es.results import Details, PredictedWord
+from psm_es.query.resolving import resolve
+from psm_es.query.search import Page, has_hits, run_search
+from psm_es.results import Details, PredictedWord, Results, Step
 from psm_es.store.collection import Collection
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import FRESH_SECONDS, Pointer
-from psm_es.vectors import Floats, quantise, unit
 
-if TYPE_CHECKING:
-    from psm_es.images.decoding import Picture
-
-MAX_DEPTH = 10_000
-SCAN_LIMIT = 50_000
-"""Up to this many documents, an engine without vector search compares an example with all of them."""
-CANDIDATE_CONCEPTS = 6
+RESCORE_WEIGHT = 10.0
+"""Our scores run from 0 to 1, and BM25's to about this."""
+LOOSER = 0.25
+"""The strictness of a second try, when known words find nothing."""
+LONGEST_ID = 512
 
 Image = bytes | os.PathLike[str]
 Like = str | Image | Example
 """A document's id, an image file's bytes, or its `pathlib.Path`. A string is never read as a path."""
+Planner = Callable[[float | None], Plan]
+"""Gives a query's plan at a strictness, or without a cut-off for None."""
 T = TypeVar("T")
 
 
@@ -56,7 +51,10 @@ class Live:
 
 
 class Ranker:
-    """Thread-safe, and follows a model switch within a second."""
+    """Ranks the images of one collection. It is thread-safe, and follows a model switch within a second.
+
+    Every failure is a `psm_es.PsmError`, whose message says what to do.
+    """
 
     def __init__(
         self,
@@ -66,46 +64,20 @@ class Ranker:
         named_examples: Callable[[str], Example | None] = lambda _: None,
         slow_lane: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """`named_examples` can supply images for `like:NAME`; `slow_lane` is held by queries that need vectors."""
+        """Makes no request yet.
+
+        Args:
+            client: Your own client, from `elasticsearch`, `elasticsearch8` or `opensearch-py`.
+            name: The collection: the `--name` of `psm-es index`, or the index that was attached.
+            named_examples: Asked first for each `like:NAME`. It returns a result of `example`, or None for an id.
+            slow_lane: Returns a context that is held while a query encodes or compares vectors, to limit those.
+        """
         self.engine = client if isinstance(client, Engine) else Engine(client)
         self.collection = Collection(self.engine, name)
         self._named_examples = named_examples
         self.slow_lane = slow_lane
         self._seen: tuple[float, Pointer] | None = None
         self._pinned: Live | None = None
-
-    def query(
-        self, text: str = "", like: Like | Sequence[Like] = (), *, all: bool = False, filter: Sequence[Json] = ()
-    ) -> Json:
-        """A query clause. Give your filters here too, so that vector search looks only among what they let through."""
-        # A copy, because callers edit their DSL, and some clauses are constants.
-        return copy.deepcopy(self._planned(text, like, lambda plan, live: self._compile(plan, live, all, filter)))
-
-    def rescore(
-        self,
-        text: str = "",
-        like: Like | Sequence[Like] = (),
-        *,
-        window: int = 200,
-        weight: float = 1.0,
-        filter: Sequence[Json] = (),
-    ) -> Json:
-        """A request's `rescore` section: adds `weight` times our score to that of the top `window` hits.
-
-        A document without our field scores as one at the relevance cut-off: under good matches, over poor ones.
-        """
-
-        def build(plan: Plan, live: Live) -> Json:
-            scale = live.generation.scale
-            levels = np.maximum(scale.ceilings + np.log(scale.cut_offs) - scale.floors, 0)
-            neutral = sum(word.weight * float(levels[word.column]) for word in plan.words)
-            neutral += plan.similarity.weight * (1 + plan.similarity.least) if plan.similarity else 0
-            unseen = {"bool": {"must_not": OURS}}
-            either = [self._compile(plan, live, True, filter), {"constant_score": {"filter": unseen, "boost": neutral}}]
-            query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
-            return {"window_size": window, "query": query | {"score_mode": "total"}}
-
-        return copy.deepcopy(self._planned(text, like, build))
 
     def search(
         self,
@@ -115,91 +87,175 @@ class Ranker:
         size: int = 20,
         offset: int = 0,
         all: bool = False,
+        strictness: float | None = None,
+        literal: bool = False,
         sort: str | None = None,
         filter: Sequence[Json] = (),
         facets: bool = False,
         explain: bool = False,
+    ) -> Results:
+        """Finds images, and returns one page of them.
+
+        Args:
+            text: The query, as a person would type it.
+            like: Example images: ids, image files' bytes or paths, or results of `example`.
+            size: How many hits to return.
+            offset: How many hits to pass over. With `size` it may reach 10,000.
+            all: Return every image, the nearest first, with no cut-off and with each copy on its own.
+            strictness: From 0 for more hits to 1 for only the surest. The default is 0.5, and a little less if known
+                words would find nothing.
+            literal: Read `-`, `:`, `^` and quotes as plain text.
+            sort: A field to order the hits by, with `-` before it for descending order.
+            filter: Clauses of your own that every hit must pass.
+            facets: Also return `total` and `facets`.
+            explain: Give each hit its reasons, as `why`.
+        """
+        page = Page(size, offset, sort, filter, facets, explain)
+
+        def run(planner: Planner, context: Context) -> Results:
+            plan = planner(_strictness(all, strictness))
+            results = run_search(plan, context, page)
+            may_loosen = strictness is None and not all and any(term.words for term in plan.required)
+            if results["hits"] or results["more"] or not may_loosen or (offset and has_hits(plan, context, filter)):
+                return results
+            looser = run_search(loosened(plan, LOOSER), context, page)
+            if looser["hits"] or looser["more"]:
+                plan.reading.note("loosened", text, f"strictness {LOOSER}")
+            return looser
+
+        return self._planned(text, like, literal, run)
+
+    def query(
+        self,
+        text: str = "",
+        like: Like | Sequence[Like] = (),
+        *,
+        all: bool = False,
+        strictness: float | None = None,
+        literal: bool = False,
+        filter: Sequence[Json] = (),
     ) -> Json:
-        """`{"hits": [{"id", "score", ...}], "more", "generation"}`. `all` lifts the cut-off and duplicate folding."""
-        if size < 0 or offset < 0 or size + offset > MAX_DEPTH:
-            raise PsmError(f"size and offset must not be negative, and may add up to {MAX_DEPTH:,}.")
+        """Returns a query clause for your own request. It scores from 0 to 1.
 
-        def run(plan: Plan, live: Live) -> Json:
-            pointer = live.pointer
-            body = {
-                "query": self._compile(plan, live, all, filter, size),
-                "from": offset,
-                "size": min(size + 1, MAX_DEPTH - offset),
-                "sort": sort_order(pointer.fields, sort),
-                **shown.CARDS,
-                **({"stored_fields": [], "_source": GIVEN} if explain else {}),
-                "track_total_hits": facets,
-                **({"aggs": facet_aggregations(pointer)} if facets else {}),
-            }
-            reply = self._fetch(pointer.index, body, fold=not all)
-            if plan.least_best and not all and reply["hits"]["hits"] and not self._any_good(plan, live, body, reply):
-                reply = self.engine.search(pointer.index, body | {"query": {"match_none": {}}})
-            found = reply["hits"]["hits"]
-            hits = [shown.read_card(hit) | {"score": hit["sort"][-2]} for hit in found[:size]]
-            if explain:
-                reasons = explain_hits(
-                    plan, [d for hit in found[:size] if (d := Document.of(hit))], live.generation, self.engine.dialect
-                )
-                hits = [hit | {"why": why} for hit, why in zip(hits, reasons, strict=True)]
-            result = {"hits": hits, "more": len(found) > size, "generation": live.generation.number}
-            if facets:
-                result |= {
-                    "total": reply["hits"]["total"]["value"],
-                    "facets": read_facets(pointer, reply["aggregations"]),
-                }
-            return result
+        Args:
+            text: As for `search`.
+            like: As for `search`.
+            all: Match every image, with no cut-off.
+            strictness: From 0 for more hits to 1 for only the surest. The default is 0.5.
+            literal: As for `search`.
+            filter: Your request's filters, so that vector search looks only among what they let through.
+        """
 
-        return self._planned(text, like, run)
+        def build(planner: Planner, context: Context) -> Json:
+            return compile_plan(planner(_strictness(all, strictness)), context, filter).clause()
+
+        # A copy, because callers edit their DSL, and some clauses are constants.
+        return copy.deepcopy(self._planned(text, like, literal, build))
+
+    def rescore(
+        self,
+        text: str = "",
+        like: Like | Sequence[Like] = (),
+        *,
+        window: int = 200,
+        weight: float = RESCORE_WEIGHT,
+        strictness: float | None = None,
+        literal: bool = False,
+        filter: Sequence[Json] = (),
+    ) -> Json:
+        """Returns a request's `rescore` section, which orders your own query's best hits better.
+
+        Args:
+            text: As for `search`.
+            like: As for `search`.
+            window: How many of your hits are rescored. Keep it the same from page to page.
+            weight: Our score, from 0 to 1, is multiplied by this and added to yours.
+            strictness: Where the cut-off lies. A document without our field scores as one at the cut-off.
+            literal: As for `search`.
+            filter: As for `query`.
+        """
+
+        def build(planner: Planner, context: Context) -> Json:
+            cut, whole = (
+                compile_plan(planner(each), context, filter) for each in (_strictness(False, strictness), None)
+            )
+            neutral = max(whole.score(whole.best - (cut.best - cut.least)), 0)
+            either = [whole.clause(), constant(none_of([fields.OURS]), neutral)]
+            query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
+            return {"window_size": window, "query": query | {"score_mode": "total"}}
+
+        return copy.deepcopy(self._planned(text, like, literal, build))
+
+    def read_as(self, text: str, *, literal: bool = False) -> list[Step]:
+        """Returns how a query is read, as `search` does, for a caller of `query` or `rescore`.
+
+        Args:
+            text: As for `search`.
+            literal: As for `search`.
+        """
+        return self._planned(text, (), literal, lambda planner, _: planner(None).reading.steps)
 
     def annotate(self, image: Image | str | Example, size: int = shown.SHOWN_WORDS) -> list[PredictedWord]:
-        """`[{"word", "probability"}]` for an image file's path or bytes, the likeliest first."""
-        vector = (image if isinstance(image, Example) else self.example(image)).vector
+        """Returns the words that the model predicts for any image, the likeliest first.
+
+        Args:
+            image: An image file's path or bytes, or a result of `example`.
+            size: How many words to return. Any further confident ones are added.
+        """
+        example = image if isinstance(image, Example) else self.example(image)
 
         def words(live: Live) -> list[PredictedWord]:
-            probabilities = live.generation.model.predict(vector[None]).probabilities[0]
-            return shown.word_list(probabilities, live.generation, size)
+            probabilities = live.generation.model.predict(example.vector(live.generation.space)[None]).probabilities
+            return shown.word_list(probabilities[0], live.generation, size)
 
         return self.consistently(words)
 
     def show(self, id: str) -> Details:
-        return self.consistently(
-            lambda live: shown.details(
-                cast(Document, Document.of(hit := self.document(id, live))),
-                hit["_source"],
-                live.generation,
-                live.pointer.attached,
-            )
-        )
+        """Returns a document's own words, predicted words, concepts and fields.
+
+        Args:
+            id: The document's id.
+        """
+
+        def details(live: Live) -> Details:
+            document, hit = self.document(id, live, whole=True)
+            return shown.details(document, hit["_source"], live.generation, live.pointer.attached)
+
+        return self.consistently(details)
 
     def example(self, image: Image | str, max_pixels: int | None = None) -> Example:
-        """Encodes an image file once, for use in many queries."""
+        """Encodes an image file once, for use in many queries.
+
+        Args:
+            image: The file's path or bytes.
+            max_pixels: A larger image is refused. The default is 260 million, or Pillow's limit if that is lower.
+        """
         from psm_es.images import decoding
 
         with self.slow_lane():
+            space = self.live().generation.space
             try:
                 data = image if isinstance(image, bytes) else decoding.read_file(os.fspath(image))
-                picture = decoding.decode(data, max_pixels=max_pixels or decoding.MAX_PIXELS)
+                picture = decoding.decode(data, space.side, max_pixels or decoding.MAX_PIXELS)
             except BadImage as error:
                 raise BadImage(str(error) if isinstance(image, bytes) else f"{image}: {error}") from error
-            return self.encode(picture, decoding.content_hash(data))
+            example = Example(picture.image, decoding.content_hash(data))
+            example.vector(space)
+            return example
 
-    def encode(self, picture: "Picture", hash: str) -> Example:
-        vector = load_encoder(self.live().pointer.space).image(picture.image, alone=True)
-        return Example(unit(quantise(vector)), hashes=[hash])
+    # For the web application.
 
-    def document(self, id: str, live: Live, source: list[str] | bool = True) -> Json:
-        usable = 0 < len(id.encode(errors="replace")) <= 512
-        found = self.engine.by_ids(live.pointer.index, [id], {"_source": source}) if usable else []
-        if not found or not psm_of(found[0]):
-            raise NotFound(f"{self.collection.name} has no image with the id {id!r}.")
-        return found[0]
+    def document(self, id: str, live: Live, whole: bool = False) -> tuple[Document, Json]:
+        """A document with its hit, which has all of `_source` if it is `whole`."""
+        usable = 0 < len(id.encode(errors="replace")) <= LONGEST_ID
+        source = {"_source": whole or [*fields.GIVEN, fields.COPIES]}
+        for hit in self.engine.by_ids(live.pointer.index, [id], source) if usable else ():
+            if document := Document.of(hit):
+                return document, hit
+        raise NotFound(f"{self.collection.name} has no image with the id {id!r}.")
 
     def live(self, fresh: bool = False) -> Live:
+        """The live pointer and model, as they were up to a second ago unless `fresh`."""
         seen, now = self._seen, time.monotonic()
         if fresh or seen is None or now - seen[0] > FRESH_SECONDS or not seen[1].generation:
             self._seen = seen = now, self.collection.pointer()
@@ -230,8 +286,10 @@ class Ranker:
                     raise
             live = self.live()
 
-    def _planned(self, text: str, like: Like | Sequence[Like], use: Callable[[Plan, Live], T]) -> T:
-        parts, given = parse(text), {}
+    def _planned(
+        self, text: str, like: Like | Sequence[Like], literal: bool, use: Callable[[Planner, Context], T]
+    ) -> T:
+        parts, given = parse(text, literal), {}
         for number, item in enumerate([like] if isinstance(like, str | bytes | os.PathLike | Example) else like):
             name = item if isinstance(item, str) else f"image {number + 1}"
             if not isinstance(item, str):
@@ -240,59 +298,25 @@ class Ranker:
 
         def work(live: Live) -> T:
             pointer = live.pointer
-            reading = read(parts, live.generation.lexicon, pointer.fields, pointer.language, pointer.space.reads_text)
-            with self.slow_lane() if reading.needs_vectors else nullcontext():
-                return use(self._plan(reading, given, live), live)
+            with ExitStack() as held:
+                context = Context(
+                    self.engine, pointer, live.generation, cache(lambda: held.enter_context(self.slow_lane()))
+                )
+                reading = read(parts, live.generation.lexicon, pointer.fields, pointer.language)
+                resolve(reading, context)
+                examples = [self._shown(part, given, reading, context) for part in reading.examples]
+                return use(lambda strictness: make_plan(reading, examples, context, strictness), context)
 
         return self.consistently(work)
 
-    def _plan(self, reading: Reading, given: Mapping[str, Example], live: Live) -> Plan:
-        pointer, generation = live.pointer, live.generation
-        names = [part.value for part in reading.examples]
-        examples = [given.get(name) or self._named_examples(name) or self._stored_example(name, live) for name in names]
-        plan = make_plan(reading, generation.lexicon, examples, lambda text: _embed(pointer.space, text))
-
-        liked = [example.vector for part, example in zip(reading.examples, examples, strict=True) if not part.negated]
-        narrow = self.engine.dialect.scans and pointer.documents > SCAN_LIMIT and len(plan.pulls) == 1
-        if liked and (pointer.imageless or narrow):
-            prediction = generation.model.predict(np.array(liked))
-            if narrow:
-                plan.example_concepts = np.argsort(-prediction.concepts[0])[:CANDIDATE_CONCEPTS].tolist()
-            if pointer.imageless:
-                words = shown.word_list(prediction.probabilities.max(axis=0), generation)[:16]
-                plan.example_words = {w["word"]: 2 * w["probability"] for w in words if w["probability"] >= CONFIDENT}
-        return plan
-
-    def _stored_example(self, id: str, live: Live) -> Example:
-        psm = psm_of(hit := self.document(id, live))
-        codes = real_codes(cast(Document, Document.of(hit)), live.generation)
-        if not len(codes):
-            raise PsmError(f"{id!r} has no picture to compare with.")
-        return Example(unit(unit(codes).mean(axis=0)), id, psm["hash"], psm.get("fold", ""))
-
-    def _compile(self, plan: Plan, live: Live, everything: bool, filters: Sequence[Json], depth: int = 0) -> Json:
-        target = Target(self.engine.dialect, live.pointer, live.generation.lexicon.labels)
-        return compile_plan(plan, target, everything, filters, depth)
-
-    def _fetch(self, index: str, body: Json, fold: bool) -> Json:
-        """Folding makes the engine score every match. A first page without duplicates is the same without it."""
-        if not (fold and body["from"]):
-            reply = self.engine.search(index, body)
-            folds = [hit["fields"]["psm.fold"][0] for hit in reply["hits"]["hits"]]
-            if not fold or len(set(folds)) == len(folds):
-                return reply
-        return self.engine.search(index, body | {"collapse": {"field": "psm.fold"}})
-
-    def _any_good(self, plan: Plan, live: Live, body: Json, reply: Json) -> bool:
-        if max(hit["sort"][-2] for hit in reply["hits"]["hits"]) >= plan.least_best:
-            return True
-        if not body["from"] and "_score" in body["sort"][0]:
-            return False
-        best = self.engine.search(live.pointer.index, {"query": body["query"], "size": 1, "_source": False})
-        return bool((best["hits"]["max_score"] or 0) >= plan.least_best)
+    def _shown(self, part: Part, given: Mapping[str, Example], reading: Reading, context: Context) -> Shown:
+        context.before_slow_work()
+        if example := given.get(part.value) or self._named_examples(part.value):
+            # Words ask for something other than the picture itself.
+            return outside_example(example, context, find_copies=not part.negated and not reading.content)
+        document, hit = self.document(part.value, Live(context.pointer, context.generation))
+        return stored_example(document, psm_of(hit)["fold"], context)
 
 
-@lru_cache(maxsize=1024)
-def _embed(space: Space, text: str) -> Floats:
-    vector: Floats = load_text_encoder(space).texts([text], alone=True)[0]
-    return vector
+def _strictness(everything: bool, given: float | None) -> float | None:
+    return None if everything else DEFAULT_STRICTNESS if given is None else given

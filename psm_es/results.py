@@ -39,9 +39,11 @@ class Hit(Summary):
 class Step(TypedDict):
     """How one part of a query was read."""
 
-    typed: str
     kind: str
+    """`spelling`, `synonym`, `filter`, `negation`, `description`, `set aside` or `loosened`."""
+    typed: str
     read: str
+    """What it was taken for. Empty if it was set aside."""
 
 
 class ValueCount(TypedDict):
@@ -58,7 +60,7 @@ class Results(TypedDict):
     hits: list[Hit]
     more: bool
     generation: int
-    read_as: NotRequired[list[Step]]
+    read_as: list[Step]
     total: NotRequired[int]
     facets: NotRequired[Facets]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from psm_es.commands.shared import json_option, print_json, say, with_collection
+from psm_es.commands.shared import json_option, plain, print_json, say, with_collection
 from psm_es.errors import BadImage
 
 if TYPE_CHECKING:
@@ -38,7 +38,11 @@ def _words(words: "list[PredictedWord]") -> str:
 @click.option("--size", default=20, show_default=True, help="How many hits.")
 @click.option("--offset", default=0, help="How many hits to pass over.")
 @click.option("--sort", metavar="FIELD", help="Order the matches by a field; -FIELD for descending.")
-@click.option("--all", "everything", is_flag=True, help="Lift the relevance cut-off and duplicate folding.")
+@click.option("--all", "everything", is_flag=True, help="Show the nearest, with no cut-off and no folding of copies.")
+@click.option(
+    "--strictness", type=click.FloatRange(0, 1), help="From 0 for more hits to 1 for the surest. Default: 0.5."
+)
+@click.option("--literal", is_flag=True, help="Read -, :, ^ and quotes as plain text.")
 @click.option("--explain", is_flag=True, help="Say what gave each hit its score.")
 @click.option("--dsl", is_flag=True, help="Print the engine query instead.")
 @json_option
@@ -50,7 +54,7 @@ def search(
     everything: bool,
     dsl: bool,
     as_json: bool,
-    **paging: Any,
+    **options: Any,
 ) -> None:
     """Find images by words, sentences and example images."""
     if unknown := next((word for word in query if word.startswith("--") and " " not in word), None):
@@ -60,10 +64,17 @@ def search(
     if any(isinstance(example, Path) for example in examples):
         _allow_large_images()
     if dsl:
-        return print_json({"query": ranker.query(text, examples, all=everything), "size": paging["size"]})
-    result = ranker.search(text, examples, all=everything, **paging)
+        clause = ranker.query(
+            text, examples, all=everything, strictness=options["strictness"], literal=options["literal"]
+        )
+        return print_json({"query": clause, "size": options["size"]})
+    result = ranker.search(text, examples, all=everything, **options)
     if as_json:
         return print_json(result)
+    for step in (step for step in result["read_as"] if step["typed"] != step["read"] or step["kind"] == "negation"):
+        click.echo(
+            plain(f"{step['kind']}: {step['typed']}" + (f" -> {step['read']}" if step["read"] else "")), err=True
+        )
     for hit in result["hits"]:
         say(f"{hit['score']:8.2f}  {hit['id']}  {hit['title'] or ', '.join(hit['tags'])}".rstrip())
         say(*(f"{reason['points']:+16.2f}  {reason['kind']}: {reason['name']}" for reason in hit.get("why", ())))

@@ -12,15 +12,21 @@ from psm_es.model.metrics import top_mask
 from psm_es.model.semantic import CONFIDENT, Prediction
 from psm_es.store.generation import Generation
 from psm_es.store.lexicon import Lexicon
-from psm_es.vectors import Codes, Floats, Mask, unit
+from psm_es.text.matching import needed_keys
+from psm_es.vectors import Codes, Floats, Indices, Mask, unit
 
 KEPT_CONCEPTS = 6
 AT_ONCE = 250
 """Documents to assess in one call. Its arrays have a column for every word."""
 MENTIONED = 0.3
-"""Evidence for a word that is only part of a tag, or that the tagger passed over."""
-PASSED_OVER = 0.1
-"""Evidence for a word that is in a tagged image's text but is not one of its tags: `red` in `Red Tape brown shoes`."""
+"""Evidence for a word that is only part of a tag, a column or a file name, or that the tagger passed over."""
+BELIEF_POWER = 0.15
+"""Evidence to this power is the belief that the word applies: 0.95 for a caption, and 0.83 for a mention."""
+PASSED_OVER = 1e-7
+"""Evidence for a word that is in a tagged image's text but is not one of its tags: `red` in `Red Tape brown shoes`.
+The belief is then 0.09."""
+LEAST_SCORE = 0.01
+"""The engines store no zero."""
 
 
 def real_codes(document: Document, generation: Generation) -> Codes:
@@ -36,29 +42,46 @@ class Assessment:
     """From the pictures alone."""
     evidence: Floats
     """(N, M) 1 for the owner's tag, less for a mention, -1 for a word that a person rejected."""
+    beliefs: Floats
+    """(N, M) the probability that each word applies, from the pictures and the owner's words together."""
     scores: Floats
-    """(N, M) in nats above each word's floor; zero where the document keeps none."""
+    """(N, M) log-probabilities above each word's floor; zero where the document keeps none."""
     likely: Mask
     confident: Mask
 
 
 def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
-    scale = generation.scale
+    scale, lexicon = generation.scale, generation.lexicon
     prediction, pictured = _predict([real_codes(document, generation) for document in documents], generation)
-    evidence = _evidence(documents, generation.lexicon)
+    evidence = _evidence(documents, lexicon)
     kept, likely = scale.select(prediction)
     allowed, own = pictured[:, None] & (evidence >= 0), evidence > 0
+    beliefs, log_scores = prediction.probabilities * allowed, prediction.log_scores.copy()
 
-    log_scores = prediction.log_scores.copy()
-    at = np.nonzero(own)
+    if scale.left_out is not None:
+        # What the owner stated outranks a guess.
+        tagged = [row for row, document in enumerate(documents) if _has_own_tags(document)]
+        at = np.ix_(tagged, lexicon.tag_words)
+        discounts = np.where(evidence[at] == 1, 1, scale.left_out[lexicon.tag_words])
+        beliefs[at] *= discounts
+        log_scores[at] += np.log(discounts)
+
     # The owner's word sets a lower bound, and the picture orders the images that have it.
-    stated = scale.ceilings[at[1]] + np.log(evidence[at])
-    log_scores[at] = np.maximum(log_scores[at], stated) + evidence[at] * prediction.probabilities[at]
-    scores = np.maximum(log_scores - scale.floors, 0.01) * (kept & allowed | own)
-    likely = likely & allowed | own
-    return Assessment(
-        prediction, evidence, scores, likely, likely & (prediction.probabilities >= CONFIDENT) | (evidence == 1)
-    )
+    at = np.nonzero(own)
+    stated = evidence[at] ** BELIEF_POWER
+    beliefs[at] = np.maximum(beliefs[at], stated)
+    order = scale.picture_order * evidence[at] * prediction.probabilities[at]
+    log_scores[at] = np.maximum(log_scores[at], scale.ceilings[at[1]] + np.log(stated)) + order
+    scores = np.maximum(log_scores - scale.floors, LEAST_SCORE) * (kept & allowed | own)
+    likely = likely & (beliefs >= scale.cut_offs) | own
+    confident = likely & (np.minimum(beliefs, prediction.probabilities) >= CONFIDENT) | (evidence == 1)
+    return Assessment(prediction, evidence, beliefs, scores, likely, confident)
+
+
+def _has_own_tags(document: Document) -> bool:
+    """A name or a taught word does not show that the owner has gone through the vocabulary for this image."""
+    words = document.words
+    return any(tag not in document.corrections and tag not in words.people for tag in words.tags)
 
 
 def predicted_fields(documents: Sequence[Document], generation: Generation) -> list[Json]:
@@ -82,30 +105,44 @@ def predicted_fields(documents: Sequence[Document], generation: Generation) -> l
 
 
 def _predict(codes: list[Codes], generation: Generation) -> tuple[Prediction, Mask]:
-    """With several images in a document, each word and concept takes its best image's value."""
+    """For each document, and whether it has a picture at all."""
     sizes = np.array([len(images) for images in codes])
     stand_in = generation.lexicon.image_centre[None]
     prediction = generation.model.predict(unit(np.concatenate([c if len(c) else stand_in for c in codes])))
-    if (sizes != 1).any():
-        starts = np.cumsum(np.maximum(sizes, 1)) - np.maximum(sizes, 1)
-        prediction = Prediction(*(np.maximum.reduceat(values, starts) for values in vars(prediction).values()))
-        prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
-        prediction.log_scores[sizes == 0] = generation.scale.floors
+    if (sizes > 1).any():
+        prediction = _pooled(prediction, np.maximum(sizes, 1), generation.model.blend is not None)
+    prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
+    prediction.log_scores[sizes == 0] = generation.scale.floors
     return prediction, sizes > 0
+
+
+def _pooled(images: Prediction, sizes: Indices, is_calibrated: bool) -> Prediction:
+    """A word takes the mean of its odds. The best image's alone would favour documents for having many."""
+    starts = sizes.cumsum() - sizes
+    best = Prediction(*(np.maximum.reduceat(values, starts) for values in vars(images).values()))
+    if not is_calibrated:
+        return best
+    odds = np.add.reduceat(images.probabilities / np.maximum(1 - images.probabilities, 1e-6), starts) / sizes[:, None]
+    probabilities = np.where(sizes[:, None] > 1, odds / (1 + odds), best.probabilities).astype(np.float32)
+    return Prediction(best.concepts, probabilities, np.log(probabilities))
 
 
 def _evidence(documents: Sequence[Document], lexicon: Lexicon) -> Floats:
     evidence = np.zeros((len(documents), len(lexicon.labels)), np.float32)
     columns, tag_words = lexicon.columns, set(lexicon.tag_words)
     for row, document in zip(evidence, documents, strict=True):
-        said = dict.fromkeys(document.words.text, MENTIONED)
+        words = document.words
+        said = dict.fromkeys(words.text, MENTIONED)
         # `Options for the "Crop" tool` mentions the phrase `crop tool`, though the tagger did not see it.
-        begun = (phrase for word in said for phrase in lexicon.phrases.get(word, ()))
-        said |= {phrase: MENTIONED for phrase in begun if all(word in said for word in phrase.split())}
-        for word, weight in (said | document.words.terms).items():
+        begun = [phrase for word in said for phrase in lexicon.phrases.get(word, ())]
+        written = {*said, *words.found} if begun else set()
+        said |= {phrase: MENTIONED for phrase in begun if written.issuperset(needed_keys(phrase.split()))}
+        said |= {word: MENTIONED for found in words.found if (word := lexicon.telling_keys.get(found))}
+        is_tagged = _has_own_tags(document)
+        for word, weight in (said | words.terms).items():
             if word in columns:
-                passed_over = weight < 1 and document.words.tags and columns[word] in tag_words
-                row[columns[word]] = max(row[columns[word]], min(weight, PASSED_OVER) if passed_over else weight)
+                passed_over = weight < 1 and is_tagged and columns[word] in tag_words
+                row[columns[word]] = max(row[columns[word]], PASSED_OVER if passed_over else weight)
         for word, correction in document.corrections.items():
             if word in columns and correction["verdict"] == "no":
                 row[columns[word]] = -1

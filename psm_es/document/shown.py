@@ -36,8 +36,9 @@ def summary(document: Document) -> Summary:
 
 
 def card(document: Document) -> str:
-    """The summary, as a document stores it."""
-    return base64.b64encode(to_json(summary(document))).decode()
+    """The summary, as a document stores it. With several images it has a `picture`, which a search then sets."""
+    several = {"picture": 0} if len(document.images) > 1 else {}
+    return base64.b64encode(to_json({**summary(document), **several})).decode()
 
 
 def read_card(hit: Json) -> Summary:

@@ -44,7 +44,7 @@ class Space:
 
 
 SPACES = {
-    "siglip2": Space("siglip2", "siglip2-base-patch16-224/1", 768, 224, PHOTO_OF, "psm_es.encoders.siglip.runtime"),
+    "siglip2": Space("siglip2", "siglip2-base-patch16-224/1", 768, 224, "{}", "psm_es.encoders.siglip.runtime"),
     "siglip": Space("siglip", "siglip-base-patch16-224/1", 768, 224, PHOTO_OF, "psm_es.encoders.siglip.runtime"),
     "classic": Space("classic", "classic/1", 160, 224, "", "psm_es.encoders.classic"),
 }

@@ -16,7 +16,15 @@ from psm_es.model.numerics import Sparse
 from psm_es.vectors import Floats, Indices
 
 KERNEL_SHARPNESS = 15.0
+"""An exemplar's vote falls by a factor of e for each 1 / KERNEL_SHARPNESS of cosine."""
+KERNEL_FLOOR = 0.03
+"""Added to a word's lift, so that far exemplars cannot rule it out."""
 SAME_IMAGE = 0.995
+IDLE_WORDS = 10
+"""Words of no fit that join the text estimate's normaliser, so that a tiny vocabulary is not its own."""
+MEAN_EXP = 1.65
+"""The mean of exp(x) for a standard normal x: what such a word adds."""
+LARGEST_DEVIATION = 20
 ESTIMATES = 4
 """The three above, and the text estimate's normaliser over words."""
 
@@ -46,8 +54,8 @@ class Blend:
     def estimates(self, centred: Floats, projected: Floats) -> list[Floats]:
         """ESTIMATES arrays that broadcast to (N, M), from centred (N, D) and projected (N, L) features."""
         text = centred @ self.texts.T
-        # Ten idle words keep a tiny vocabulary from being its own normaliser.
-        crowd = np.log((np.exp(np.minimum(text, 20)).sum(axis=1, keepdims=True) + 16.5) / (1.65 * (text.shape[1] + 10)))
+        fits = np.exp(np.minimum(text, LARGEST_DEVIATION)).sum(axis=1, keepdims=True) / MEAN_EXP
+        crowd = np.log((fits + IDLE_WORDS) / (text.shape[1] + IDLE_WORDS))
         return [centred @ self.anchors.T, text, self._kernel(projected), crowd]
 
     def combine(self, estimates: list[Floats]) -> Floats:
@@ -65,5 +73,5 @@ class Blend:
         # An exemplar does not vote on itself, or the tags that it lacks would count against it.
         votes[votes > KERNEL_SHARPNESS * SAME_IMAGE] = -KERNEL_SHARPNESS
         np.exp(votes, out=votes)
-        log_lift: Floats = np.log(self._lifts @ votes / votes.sum(axis=0) + 0.03).T
+        log_lift: Floats = np.log(self._lifts @ votes / votes.sum(axis=0) + KERNEL_FLOOR).T
         return log_lift

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from psm_es.model import held_out
 from psm_es.model.blend import ESTIMATES, Blend
 from psm_es.model.few_examples import from_examples, from_name
-from psm_es.model.metrics import mean_average_precision, word_skill
+from psm_es.model.metrics import mean_average_precision, top_mask, word_skill
 from psm_es.model.numerics import Sparse, blocks, shrunk, sigmoid
 from psm_es.model.stacking import Entries, fit_weights
 from psm_es.model.training_set import Geometry, TrainingSet
@@ -14,11 +15,25 @@ from psm_es.model.trust import text_trust
 from psm_es.vectors import Floats, Indices, Mask
 
 SHRINKAGES = (0.3, 0.1, 0.6)
+"""How far the covariance may be pulled toward a sphere. The first serves where there are too few images to choose."""
+TRIAL_WORDS = 300
 MAX_EXEMPLARS = 6000
 ENTRIES_PER_WORD = 200
 ALL_ENTRIES = 1_500_000
+"""About how many pairs of an image and a word that it lacks are sampled: for each word, or in all if that is more."""
 BLOCK = 500
 QUALITY_BLOCKS = 10
+EVERYDAY_WEIGHT = 30
+"""In the mean of all names, the everyday words count as this many."""
+DISTINCT = 2.0
+UNLIKE = 0.3
+"""An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
+FEEDBACK_IMAGES = 30
+FEEDBACK_SHRINKAGE = 0.9
+FEEDBACK_SHARE = 0.3
+FEEDBACK_TAGGED = 300
+"""With few tagged images, a word leans by FEEDBACK_SHARE toward the FEEDBACK_IMAGES that fit it best, tagged or not.
+That share is halved at FEEDBACK_TAGGED tagged images, and dropped at three times as many."""
 STATED = 0.5
 """The n(w, f) from which a word counts as fully present."""
 
@@ -31,6 +46,8 @@ class BlendFit:
     quality: float | None
     """Leave-one-out mAP, in groups of BLOCK images."""
     skill: Floats
+    completeness: Floats
+    phrase_gains: Floats
     plausibility: Sparse
     """(N, M) the leave-one-out probability of each given word."""
 
@@ -59,7 +76,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         weights=np.zeros((ESTIMATES + 1, len(learned)), np.float32),
     )
 
-    def held_out(rows: Indices) -> list[Floats]:
+    def without_own(rows: Indices) -> list[Floats]:
         estimates = blend.estimates(geometry.centred[rows], geometry.projected[rows])
         own = left_out[rows].tocoo()
         estimates[0][own.row, own.col] = own.data
@@ -67,22 +84,28 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
 
     groups = [labelled[rows] for rows in blocks(len(labelled), BLOCK)]
     plausibility, quality, skill = counts.copy(), None, np.full(len(learned), np.nan)
+    truths: held_out.Groups = []
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
-        parts = [_sample(held_out(rows), rows, data, counts, rate, rng) for rows in groups]
+        parts = [_sample(without_own(rows), rows, data, counts, rate, rng) for rows in groups]
         judged = ~data.described & ((data.rejected + counts).sum(axis=1) > 0)
         wordless = np.append(np.flatnonzero(judged), rng.permutation(np.flatnonzero(~data.described & ~judged))[:BLOCK])
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
         for rows in (wordless[part] for part in blocks(len(wordless), BLOCK)):
-            parts.append(_informative(_sample(held_out(rows), rows, data, counts, rate, rng), typical, data.rejected))
+            parts.append(
+                _informative(_sample(without_own(rows), rows, data, counts, rate, rng), typical, data.rejected)
+            )
         entries = Entries.join(parts)
         blend = replace(blend, weights=fit_weights(entries, (counts > 0).sum(axis=0), trust))
         given = entries.labels > 0
         logits = (entries.design[given] * blend.weights.T[entries.words[given]]).sum(axis=1)
         plausibility = type(counts)((sigmoid(logits), (entries.rows[given], entries.words[given])), shape=counts.shape)
-        scored = [(blend.combine(held_out(rows)), counts[rows]) for rows in _whole(groups)]
+        scored = [(blend.combine(without_own(rows)), counts[rows]) for rows in _whole(groups)]
         quality = _quality(scored, counts)
-        skill = word_skill((scores, truth.toarray() >= STATED) for scores, truth in scored)
+        truths = [(scores, truth.toarray() >= STATED) for scores, truth in scored]
+        skill = word_skill(truths)
+        if len(labelled) < 3 * FEEDBACK_TAGGED and len(rotated) > 10 * FEEDBACK_IMAGES:
+            _lean_toward_best(blend, geometry, FEEDBACK_SHARE / (1 + len(labelled) / FEEDBACK_TAGGED))
 
     for word in np.flatnonzero(~learned).tolist():
         blend.weights[:, word] = 0
@@ -91,9 +114,24 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         blend.anchors[word], blend.weights[-1, word] = (
             from_examples(word, data, geometry, named) if data.taught[word] else named
         )
-    return BlendFit(
-        blend, np.where(learned, trust, ~data.taught).astype(np.float32), shrinkage, quality, skill, plausibility
-    )
+    trust = np.where(learned, trust, ~data.taught).astype(np.float32)
+    completeness = (learned * held_out.completeness(truths)).astype(np.float32)
+    gains = held_out.phrase_gains(truths, data.phrases, skill)
+    return BlendFit(blend, trust, shrinkage, quality, skill, completeness, gains, plausibility)
+
+
+def _lean_toward_best(blend: Blend, geometry: Geometry, share: float) -> None:
+    """Moves each word's log-odds toward likeness to its best images, keeping their mean and their slope. In place."""
+    rows = slice(MAX_EXEMPLARS)
+    centred = geometry.centred[rows]
+    logits = blend.combine(blend.estimates(centred, geometry.projected[rows]))
+    best = top_mask(logits.T, FEEDBACK_IMAGES).astype(np.float32)
+    directions = (best @ centred @ geometry.axes / shrunk(geometry.variances, FEEDBACK_SHRINKAGE)) @ geometry.axes.T
+    directions *= (logits.std(axis=0) / geometry.spread(directions))[:, None]
+    blend.anchors[:] = (1 - share) * blend.weights[0][:, None] * blend.anchors + share * directions
+    blend.weights[:] *= 1 - share
+    blend.weights[0] = 1
+    blend.weights[-1] += share * logits.mean(axis=0)
 
 
 def _whole(groups: list[Indices]) -> list[Indices]:
@@ -131,7 +169,7 @@ def _anchor(rotated: Floats, variances: Floats, counts: Sparse) -> tuple[Floats,
 def _best_shrinkage(rotated: Floats, variances: Floats, counts: Sparse, labelled: Indices) -> float:
     if len(labelled) < BLOCK:
         return SHRINKAGES[0]
-    common = counts[:, np.argsort(-counts.sum(axis=0), kind="stable")[:300]]
+    common = counts[:, np.argsort(-counts.sum(axis=0), kind="stable")[:TRIAL_WORDS]]
 
     def quality(shrinkage: float) -> float:
         anchors, left_out = _anchor(rotated, shrunk(variances, shrinkage), common)
@@ -150,7 +188,9 @@ def _texts(data: TrainingSet, geometry: Geometry, counts: Sparse, labelled: int)
     if data.names is None or data.everyday is None:
         return np.zeros((words, geometry.centred.shape[1]), np.float32), np.zeros(words, np.float32)
     # What all names share only measures how much an image looks like a captioned photo.
-    texts = data.names - (data.names.sum(axis=0) + 30 * data.everyday.mean(axis=0)) / (words + 30)
+    texts = data.names - (data.names.sum(axis=0) + EVERYDAY_WEIGHT * data.everyday.mean(axis=0)) / (
+        words + EVERYDAY_WEIGHT
+    )
     texts /= geometry.spread(texts)[:, None]
     totals = counts.sum(axis=0)
     used = totals > 0
@@ -186,7 +226,7 @@ def _informative(entries: Entries, typical: Floats, rejected: Sparse) -> Entries
     Without them, an owner who tagged only herons and tigers would see everything else called one or the other.
     """
     usual = typical[entries.words]
-    kept = (usual > 2) & (entries.design[:, 0] < 0.3 * usual) | (entries.labels > 0)
+    kept = (usual > DISTINCT) & (entries.design[:, 0] < UNLIKE * usual) | (entries.labels > 0)
     if len(kept):
         kept |= rejected[entries.rows, entries.words] > 0
     return Entries(*(values[kept] for values in vars(entries).values()))

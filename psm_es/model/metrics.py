@@ -29,6 +29,11 @@ def mean_average_precision(scores: Floats, truth: Mask) -> float:
     return float(average_precisions(scores[:, present], truth[:, present]).mean()) if present.any() else 0.0
 
 
+def interval(values: Floats) -> float:
+    """Half the width of a 95% interval for their mean."""
+    return float(1.96 * values.std(ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
+
+
 def word_skill(groups: Iterable[tuple[Floats, Mask]]) -> Floats:
     """(words,) average precision on a scale from 0, for chance, to 1, over groups of scores and their truth."""
     totals = counts = np.zeros(1)

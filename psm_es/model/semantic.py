@@ -37,7 +37,17 @@ class Scale:
     ceilings: Floats
     """The log-score of an image that certainly shows the word."""
     cut_offs: Floats
-    """The probability from which an image is worth showing for the word."""
+    """The probability from which a word is likely: worth keeping, and showing in a loose search."""
+    thresholds: Floats | None = None
+    """The probability from which an image is a hit. None if the scores are not probabilities: `cut_offs` then serve."""
+    left_out: Floats | None = None
+    """What a prediction is multiplied by where the owner tagged the image and left this tag out."""
+    picture_order: float = 1.0
+    """What an owner's word gains where the picture certainly shows it too."""
+
+    def certain(self, word: int) -> float:
+        """The stored score of an image that certainly shows the word."""
+        return float(self.ceilings[word] - self.floors[word])
 
     def select(self, prediction: Prediction) -> tuple[Mask, Mask]:
         """The words that each document keeps a score for, and among them those that pass the cut-off.

@@ -1,6 +1,7 @@
 """What a model is fitted to."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class TrainingSet:
     """(M, D) the text tower's vector for each word."""
     everyday: Floats | None = None
     """The same for the built-in words."""
+    phrases: Mapping[int, list[int]] = field(default_factory=dict)
+    """Each phrase of running text whose words are all among the M, with those words."""
 
 
 @dataclass(frozen=True)

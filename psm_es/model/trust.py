@@ -8,6 +8,13 @@ from psm_es.vectors import Floats
 
 IMAGE_VARIANCE = 0.7
 """Of one tagged image's standardised text score around its word's mean."""
+FITTING_MEAN = 1.05
+FITTING_SPREAD = 0.33
+UNRELATED_SPREAD = 0.25
+"""The agreement of names that fit and of those that do not, as shares of the largest that a word's rate allows."""
+MOST_FITTING = 0.9
+"""However well the others fit, any one word may be jargon."""
+ITERATIONS = 50
 
 
 def top_mean(share: Floats) -> Floats:
@@ -26,8 +33,8 @@ def text_trust(agreement: Floats, counts: Floats, images: int) -> Floats:
     """
     largest = top_mean(counts / max(images, 1))
     noise = IMAGE_VARIANCE / np.maximum(counts, 1)
-    fitting_mean, fitting_variance = 1.05 * largest, (0.33 * largest) ** 2 + noise
-    unrelated_variance = (0.25 * largest) ** 2 + noise
+    fitting_mean, fitting_variance = FITTING_MEAN * largest, (FITTING_SPREAD * largest) ** 2 + noise
+    unrelated_variance = (UNRELATED_SPREAD * largest) ** 2 + noise
     log_ratio = (
         agreement**2 / unrelated_variance
         - (np.minimum(agreement, fitting_mean) - fitting_mean) ** 2 / fitting_variance
@@ -36,8 +43,7 @@ def text_trust(agreement: Floats, counts: Floats, images: int) -> Floats:
     # The fitting side is the wider one, and must not win the far negative tail.
     log_ratio = np.where(agreement < 0, np.minimum(log_ratio, -(fitting_mean**2) / fitting_variance / 2), log_ratio)
     fitting = 0.5
-    for _ in range(50):
+    for _ in range(ITERATIONS):
         trust = sigmoid(log_ratio + np.log(fitting / (1 - fitting)))
-        # However well the others fit, any one word may be jargon.
-        fitting = min((trust.sum() + 1) / (len(trust) + 2), 0.9)
+        fitting = min((trust.sum() + 1) / (len(trust) + 2), MOST_FITTING)
     return trust.astype(np.float32)

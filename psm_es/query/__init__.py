@@ -1,1 +1,1 @@
-"""From query text to engine DSL: `parse`, `reading`, `plan`, `compile`, in that order."""
+"""From a query's text to the engine's DSL, in this order: `parse`, `reading`, `resolving`, `plan`, `compile`."""

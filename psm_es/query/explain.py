@@ -1,86 +1,88 @@
-"""Why a hit scored as it did. The points add up to the engine's score, to the precision that it stores."""
+"""Why a hit scored as it did, and which of its pictures matched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from psm_es.document.predicted import AT_ONCE, Assessment, assess, real_codes
+import numpy as np
+
+from psm_es.document.predicted import AT_ONCE, Assessment, assess
 from psm_es.document.schema import Document
-from psm_es.engine.dialect import Dialect, Json
 from psm_es.model.numerics import blocks
-from psm_es.query.compile import CONCEPT_NATS, IMAGELESS_COSINE, TEXT_SHARE
-from psm_es.query.plan import Plan, Similarity
+from psm_es.query.clauses import labelled
+from psm_es.query.compile import Compiled, Part, compile_plan
+from psm_es.query.context import Context
+from psm_es.query.plan import Plan
+from psm_es.results import Reason
 from psm_es.store.generation import Generation
 from psm_es.vectors import unit
 
-
-def explain(plan: Plan, documents: Sequence[Document], generation: Generation, dialect: Dialect) -> list[list[Json]]:
-    """For each document, a list of `{"kind", "name", "points", ...}`, the largest first."""
-    parts = (documents[rows] for rows in blocks(len(documents), AT_ONCE))
-    return [reasons for part in parts for reasons in _explained(plan, part, generation, dialect)]
+SHOWN_CONCEPTS = 3
+LEAST_SHARE = 0.1
 
 
-def _explained(
-    plan: Plan, documents: Sequence[Document], generation: Generation, dialect: Dialect
-) -> Iterator[list[Json]]:
-    assessment = assess(documents, generation)
-    for row, psm in enumerate(documents):
-        reasons = [*_words(plan, assessment, row, generation), *_mentions(plan, psm)]
-        for part in plan.reading.concepts:
-            if not part.negated:
-                posterior = float(assessment.prediction.concepts[row, int(part.value)])
-                reasons.append(_reason("concept", part.value, CONCEPT_NATS * part.weight * posterior))
-        if plan.similarity:
-            reasons += _likeness(plan, plan.similarity, psm, assessment, row, generation, dialect)
-        yield sorted(reasons, key=lambda reason: (reason["kind"] == "base", -reason["points"]))
+def explain(plan: Plan, documents: Sequence[Document], scores: Sequence[float], context: Context) -> list[list[Reason]]:
+    """For each document its reasons, the largest first. The engine scores each part, and `base` makes up the sum."""
+    found: list[list[Reason]] = []
+    for rows in blocks(len(documents), AT_ONCE):
+        ids = {"ids": {"values": [document.id for document in documents[rows]]}}
+        compiled, assessment = compile_plan(plan, context, [ids]), assess(documents[rows], context.generation)
+        points = [_points(part.query, ids, context) for part in compiled.parts]
+        tagged = {
+            term.text: _points(labelled(term, context.pointer), ids, context)
+            for term in plan.required
+            if not term.words
+        }
+        for row, (document, score) in enumerate(zip(documents[rows], scores[rows], strict=True)):
+            reasons = [
+                _reason(part, each[document.id], compiled, assessment, row, context.generation)
+                for part, each in zip(compiled.parts, points, strict=True)
+                if each.get(document.id)
+            ]
+            for reason in reasons:
+                if reason["name"] in tagged and document.id not in tagged[reason["name"]]:
+                    reason["kind"] = "caption"
+            reasons.sort(key=lambda reason: -reason["points"])
+            rest = round(score - sum(reason["points"] for reason in reasons), 4)
+            found.append([*reasons, {"kind": "base", "name": "cut-off", "points": rest}])
+    return found
 
 
-def _reason(kind: str, name: str, points: float, **details: object) -> Json:
-    return {"kind": kind, "name": name, "points": round(float(points), 3), **details}
+def matching_picture(plan: Plan, document: Document, generation: Generation) -> int:
+    """The place, among the document's images, of the one that fits the query best."""
+    codes = document.codes(generation.suffix, generation.space.dimensions)
+    if not len(codes):
+        return 0
+    vectors = unit(codes)
+    log_scores = generation.model.predict(vectors).log_scores
+    points = np.zeros(len(codes))
+    for term in (term for term in plan.required if term.words):
+        points += term.weight * log_scores[:, list(term.words)].max(axis=1)
+    if plan.look:
+        points += plan.look.similarity.weight * vectors @ unit(plan.look.similarity.codes)
+    points[[image.picture in generation.lexicon.placeholder_pictures for image in document.images]] = -np.inf
+    return int(points.argmax())
 
 
-def _words(plan: Plan, assessment: Assessment, row: int, generation: Generation) -> Iterator[Json]:
-    for word in plan.words:
-        evidence = assessment.evidence[row, word.column]
-        through = assessment.prediction.concepts[row] * generation.model.mixture.words[:, word.column]
+def _points(query: object, ids: object, context: Context) -> dict[str, float]:
+    body = {"query": {"bool": {"must": query, "filter": ids}}, "size": AT_ONCE, "_source": False}
+    return {hit["_id"]: hit["_score"] for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]}
+
+
+def _reason(
+    part: Part, points: float, compiled: Compiled, assessment: Assessment, row: int, generation: Generation
+) -> Reason:
+    reason: Reason = {"kind": part.kind, "name": part.name, "points": round(points / compiled.span, 4)}
+    if part.words:
+        column = max(part.words, key=lambda column: assessment.beliefs[row, column])
+        evidence = assessment.evidence[row, column]
+        if part.kind == "word":
+            reason["kind"] = "tag" if evidence == 1 else "caption" if evidence > 0 else "word"
+        through = assessment.prediction.concepts[row] * generation.model.mixture.words[:, column]
         shares = through / max(float(through.sum()), 1e-30)
-        yield _reason(
-            "tag" if evidence == 1 else "caption" if evidence > 0 else "word",
-            generation.lexicon.labels[word.column],
-            word.weight * assessment.scores[row, word.column],
-            probability=round(float(assessment.prediction.probabilities[row, word.column]), 3),
-            concepts=[
-                {"concept": int(k), "share": round(float(shares[k]), 2)}
-                for k in (-shares).argsort()[:3]
-                if shares[k] >= 0.1
-            ],
-        )
-
-
-def _mentions(plan: Plan, psm: Document) -> Iterator[Json]:
-    for mention in [*plan.mentions, *([plan.whole] if plan.whole else [])]:
-        if mention.key in psm.words.tags:
-            yield _reason("tag", mention.text, mention.points)
-        elif mention.stems and set(mention.stems) <= set(psm.words.text):
-            yield _reason("caption", mention.text, TEXT_SHARE * mention.points)
-
-
-def _likeness(
-    plan: Plan,
-    similarity: Similarity,
-    psm: Document,
-    assessment: Assessment,
-    row: int,
-    generation: Generation,
-    dialect: Dialect,
-) -> Iterator[Json]:
-    codes = real_codes(psm, generation)
-    if len(codes):
-        images = unit(dialect.compared(codes))
-        cosines = images @ unit(similarity.codes)
-        parts = [float(pull.vector @ images[cosines.argmax()]) for pull in plan.pulls]
-        yield from (_reason(pull.kind, pull.name, points) for pull, points in zip(plan.pulls, parts, strict=True))
-        yield _reason("base", "similarity", similarity.weight * (1 + cosines.max()) - sum(parts))
-        return
-    likely = {generation.lexicon.labels[column] for column in assessment.likely[row].nonzero()[0]}
-    if shared := [word for word in plan.example_words if word in likely]:
-        yield from (_reason("example word", word, plan.example_words[word]) for word in shared)
-        yield _reason("base", "no image", similarity.weight * (1 + IMAGELESS_COSINE))
+        reason["name"] = generation.lexicon.labels[column]
+        reason["probability"] = round(float(assessment.prediction.probabilities[row, column]), 3)
+        reason["concepts"] = [
+            {"concept": int(k), "share": round(float(shares[k]), 2)}
+            for k in (-shares).argsort()[:SHOWN_CONCEPTS]
+            if shares[k] >= LEAST_SHARE
+        ]
+    return reason

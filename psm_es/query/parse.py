@@ -35,11 +35,14 @@ class Part:
         return f"{'-' * self.negated}{field}{value}" + (f"^{self.weight:g}" if self.weight != 1 else "")
 
 
-def parse(text: str) -> list[Part]:
+def parse(text: str, literal: bool = False) -> list[Part]:
+    """With `literal`, all of it is plain text."""
     if len(text) > MAX_CHARACTERS:
         raise PsmError(f"A query may have {MAX_CHARACTERS:,} characters, and this one has {len(text):,}.")
     # Phones turn straight quotes into curly ones, and a shell can hand over bytes that are not text.
     text = _CURLY_QUOTES.sub(r'"\1"', text.encode(errors="replace").decode())
+    if literal:
+        return [Part(word) for word in text.split()]
     return [
         Part(
             value=_unquote(match["value"]),

@@ -1,4 +1,4 @@
-"""One trained model, in three parts that are loaded only when needed."""
+"""One trained model, in parts that are loaded only when needed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -9,8 +9,11 @@ from psm_es.encoders import Space
 from psm_es.model.blend import Blend
 from psm_es.model.mixture import Mixture
 from psm_es.model.semantic import Scale, SemanticModel
+from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
 from psm_es.store.versions import from_stored
+from psm_es.text.matching import unaccented
+from psm_es.vectors import Floats
 
 Values = dict[str, Any]
 
@@ -23,6 +26,8 @@ class Generation:
     """Of the documents' vector fields for that encoder."""
     language: str
     load: Callable[[str], Values]
+    landmarks: Landmarks | None = None
+    """Set by whoever first needs them."""
 
     @cached_property
     def _words(self) -> Values:
@@ -52,8 +57,27 @@ class Generation:
 
     @cached_property
     def training(self) -> Values:
-        """What the next training run reuses: word counts, and the text tower's vectors."""
+        """The counts of words, and the text encoder's vectors for them."""
         return self.load("training")
+
+    @cached_property
+    def names(self) -> Floats:
+        """(M, D) each word's name as a direction, whose product with an image is their fit in text levels."""
+        lexicon = self.lexicon
+        names: Floats = (self.training["names"][: len(lexicon.labels)] - lexicon.text_centre) / lexicon.word_level
+        return names
+
+    @cached_property
+    def spelled_words(self) -> dict[str, str]:
+        """What a typing error may stand for, without accents, each with the owner's spelling. Tags come first."""
+        lexicon, counts = self.lexicon, self.training["word_counts"]["text"]
+        spelled = lexicon.spellings | {word: lexicon.labels[column] for word, column in lexicon.columns.items()}
+        labels = [lexicon.labels[column] for column in lexicon.tag_words] + lexicon.labels
+        found: dict[str, str] = {}
+        for text in [*labels, *lexicon.values, *(spelled.get(word, word) for word in counts)]:
+            for word in (text, *text.split()):
+                found.setdefault(unaccented(word), word)
+        return found | {unaccented(word): text for word, text in spelled.items() if unaccented(word) not in found}
 
 
 def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values, training: Values) -> dict[str, Values]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from psm_es.text.matching import unaccented
 from psm_es.text.rules import word_rules
 from psm_es.text.words import key
 from psm_es.vectors import Floats
@@ -20,16 +21,19 @@ class Lexicon:
     """Keys of people's names and of the owner's list: they match as tags, and nothing else."""
     placeholders: list[str]
     """The pictures that stand in for missing ones."""
-    tagged_images: int
     word_level: float
-    sentence_level: float
-    """The similarity of a typical image to its best everyday word, with and without `text_centre` taken off."""
+    """The cosine of a typical image to its best everyday word, less `text_centre`: the unit of all fits to text."""
     text_centre: Floats
+    """The mean of the everyday words' vectors."""
     image_centre: Floats
     spellings: dict[str, str] = field(default_factory=dict)
-    """The owner's spelling of tags that are not predicted, where it is not their key."""
+    """The owner's spelling of words that are not predicted, where it is not their key."""
     tag_words: list[int] = field(default_factory=list)
     """Words that the owner gives as tags more often than in running text."""
+    values: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """The unaccented keys of the fields' usual values, each with its fields and the values as they are stored."""
+    idle: list[str] | None = None
+    """Keys that so many columns and file names have that they say nothing there. None if that was not counted."""
     rules: str = ""
     """The word rules that its keys were made under."""
 
@@ -52,8 +56,27 @@ class Lexicon:
         return found
 
     @cached_property
+    def telling_keys(self) -> dict[str, str]:
+        """The keys that count when a column, a file name or a looser spelling has them, by that form."""
+        if self.idle is None:
+            return {}
+        idle = set(self.idle)
+        return {form: word for word in self.columns if (form := unaccented(word).replace(" ", "")) not in idle}
+
+    @cached_property
+    def tags(self) -> frozenset[int]:
+        return frozenset(self.tag_words)
+
+    @cached_property
+    def by_loose_key(self) -> dict[str, int]:
+        """The words without accents and spaces. Where several share a form, a tag has it, or else the commonest."""
+        ordered = sorted(self.columns.items(), key=lambda entry: (entry[1] not in self.tags, entry[1]), reverse=True)
+        return {unaccented(word).replace(" ", ""): column for word, column in ordered}
+
+    @cached_property
     def withheld_keys(self) -> frozenset[str]:
-        return frozenset(self.withheld)
+        """Without accents."""
+        return frozenset(map(unaccented, self.withheld))
 
     @cached_property
     def placeholder_pictures(self) -> frozenset[str]:

@@ -30,6 +30,11 @@ def pairs(found: list[str]) -> list[str]:
     return [first + second for first, second in pairwise(found) if is_unspaced(first) and is_unspaced(second)]
 
 
+def needed_keys(found: list[str]) -> list[str]:
+    """The keys that a text must have to contain these tokens."""
+    return [*found, *pairs(found)]
+
+
 def joined(found: list[str], language: str) -> str:
     """`KX-450` gives `kx450`, and `flip flops` gives `flipflop`."""
     return unaccented(singular("".join(found)[:MAX_WORD], language))

@@ -1,6 +1,7 @@
 """One spelling for each word. Documents and queries both go through here."""
 
 import unicodedata
+from contextlib import suppress
 from functools import lru_cache
 
 import regex
@@ -64,14 +65,14 @@ def key(text: str, language: str) -> str:
 def singular(token: str, language: str) -> str:
     """Reads the token as a noun, so that `frozen` and `building` do not become verbs."""
     if language != "en":
-        return _lemma(token.capitalize() if language == "de" else token, language).casefold()
+        return _last_lemma(token, language)
     if token in _IRREGULAR:
         return _IRREGULAR[token]
     if len(token) < 4 or not token.endswith("s") or token.endswith(("ss", "us", "is")) or token in _PLURAL_ONLY:
         return token.casefold()
     from simplemma import is_known
 
-    return _lemma(token, "en").casefold() if is_known(token, "en") else token[:-1].casefold()
+    return _lemma(token, "en").casefold() if is_known(token, "en") else singular(token[:-1], "en")
 
 
 @lru_cache(maxsize=100_000)
@@ -84,6 +85,23 @@ def verb_root(token: str, language: str) -> str:
 def stems(text: str, language: str) -> list[str]:
     """What the owner's text is matched by. Verb forms stay apart: `training` must not find `train`."""
     return [singular(token, language) for token in tokens(text)]
+
+
+def is_ordinary(token: str, language: str) -> bool:
+    """Whether a dictionary has it, in English or the collection's language. Typing errors and most names fail this."""
+    from simplemma import is_known
+
+    with suppress(ValueError):  # No dictionary for this language.
+        return any(is_known(token, each) for each in dict.fromkeys(("en", language)))
+    return False
+
+
+def _last_lemma(token: str, language: str) -> str:
+    """Follows the dictionary until it stops: it takes `Tauben` to `Tauber`, and only that to `Taube`."""
+    seen = [token]
+    while (lemma := _lemma(seen[-1].capitalize() if language == "de" else seen[-1], language).lower()) not in seen:
+        seen.append(lemma)
+    return min(seen[seen.index(lemma) :]).casefold()
 
 
 def _lemma(token: str, language: str) -> str:

@@ -1,18 +1,23 @@
 """The JSON API."""
 
+from typing import IO
+
 from flask import Blueprint, request
 
 from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.ranker import Like, Live
-from psm_es.results import Details
+from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.ranker import RESCORE_WEIGHT, Like, Live
+from psm_es.results import Details, Results
 from psm_indexer.reports.status import status as read_status
 from psm_indexer.writing.teaching import teach as apply_teaching
 from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
 from psm_web.review import least_sure
-from psm_web.service import flag, number, pictures, service
+from psm_web.service import flag, fraction, number, pictures, service
+
+DSL_KEYS = ("text", "like", "all", "strictness", "literal", "filter", "window", "weight")
 
 api = Blueprint("api", __name__)
 
@@ -33,16 +38,18 @@ def status() -> Json:
 
 
 @api.route("/api/search", methods=["GET", "POST"])
-def search() -> Json:
+def search() -> Results:
     ranker = service().ranker
     like: list[Like] = [id for id in request.values.getlist("like") if id]
-    like += [ranker.example(file.read(), uploads.MAX_PIXELS) for file in pictures()]
+    like += [uploads.example_from(file.stream, ranker) for file in pictures()]
     return ranker.search(
         request.values.get("q", ""),
         like,
         size=number("size", 20),
         offset=number("offset", 0),
         all=flag("all"),
+        strictness=fraction("strictness"),
+        literal=flag("literal"),
         sort=request.values.get("sort"),
         facets=flag("facets"),
         explain=flag("explain"),
@@ -52,17 +59,19 @@ def search() -> Json:
 @api.post("/api/dsl")
 def dsl() -> Json:
     body = json_body()
-    if unknown := body.keys() - {"text", "q", "like", "all", "filter", "window", "weight"}:
-        raise PsmError(f"Unknown key {min(unknown)!r}. The keys are text, like, all, filter, window and weight.")
+    if unknown := body.keys() - {"q", *DSL_KEYS}:
+        raise PsmError(f"Unknown key {min(unknown)!r}. The keys are {', '.join(DSL_KEYS)}.")
     asked = typed(body, "text", typed(body, "q", "")), strings(body.get("like", []), "like")
     filters: list[Json] = typed(body, "filter", [])
-    weight = body["weight"] if isinstance(body.get("weight"), int) else typed(body, "weight", 1.0)
+    weight, literal = typed(body, "weight", RESCORE_WEIGHT), typed(body, "literal", False)
+    shared: Json = {"strictness": typed(body, "strictness", DEFAULT_STRICTNESS), "literal": literal, "filter": filters}
 
     def both(live: Live) -> Json:
         ranker = service().ranker.pinned(live)
         return {
-            "query": ranker.query(*asked, all=typed(body, "all", False), filter=filters),
-            "rescore": ranker.rescore(*asked, window=typed(body, "window", 200), weight=weight, filter=filters),
+            "query": ranker.query(*asked, all=typed(body, "all", False), **shared),
+            "rescore": ranker.rescore(*asked, window=typed(body, "window", 200), weight=weight, **shared),
+            "read_as": ranker.read_as(asked[0], literal=literal),
         }
 
     return service().ranker.consistently(both)
@@ -73,12 +82,12 @@ def image() -> Details:
     return service().ranker.show(request.args.get("id", ""))
 
 
-def _uploaded() -> bytes:
+def _uploaded() -> IO[bytes]:
     if request.mimetype != "multipart/form-data":
-        return request.get_data()
+        return request.stream
     if "image" not in request.files:
         raise PsmError("Send the picture as the form field `image`, or as the whole body.")
-    return bytes(request.files["image"].read())
+    return request.files["image"].stream
 
 
 @api.post("/api/uploads")
@@ -89,7 +98,7 @@ def upload() -> tuple[Json, int]:
 @api.post("/api/annotate")
 def annotate() -> Json:
     ranker = service().ranker
-    return {"words": ranker.annotate(ranker.example(_uploaded(), uploads.MAX_PIXELS))}
+    return {"words": ranker.annotate(uploads.example_from(_uploaded(), ranker))}
 
 
 @api.get("/api/words")

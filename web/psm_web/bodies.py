@@ -36,6 +36,8 @@ def strings(value: object, name: str) -> list[str]:
 
 def typed(body: Json, name: str, default: T) -> T:
     value = body.get(name, default)
+    if isinstance(default, float) and type(value) is int:
+        value = float(value)
     if not isinstance(value, type(default)):
         raise PsmError(f"{name} must be like {orjson.dumps(default).decode()}.")
     return value

@@ -2,14 +2,13 @@
 
 from flask import Blueprint, Response, request
 
-from psm_es.document.fields import GIVEN
-from psm_es.document.schema import Document, Image
+from psm_es.document.schema import Image
 from psm_es.errors import BadImage, NotFound
 from psm_es.images import decoding
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import open_cache
 from psm_indexer.features.locations import Locations
-from psm_web.service import service
+from psm_web.service import number, service
 
 LARGE = 1600
 KEPT_SECONDS = 300
@@ -36,11 +35,10 @@ def picture() -> Response:
 
 def _image() -> tuple[Image, Pointer]:
     ranker, id = service().ranker, request.args.get("id", "")
-    hit, pointer = ranker.consistently(lambda live: (ranker.document(id, live, GIVEN), live.pointer))
-    document = Document.of(hit)
-    if not document or not document.images:
+    document, pointer = ranker.consistently(lambda live: (ranker.document(id, live)[0], live.pointer))
+    if not document.images:
         raise NotFound("This document has no picture.")
-    return document.images[0], pointer
+    return document.images[min(number("picture", 0), len(document.images) - 1)], pointer
 
 
 def _read(image: Image, pointer: Pointer) -> bytes:

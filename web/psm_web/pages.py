@@ -6,7 +6,7 @@ from werkzeug.wrappers import Response
 from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.ranker import MAX_DEPTH
+from psm_es.query.search import MAX_DEPTH
 from psm_es.store.pointer import Pointer
 from psm_indexer.state.lease import is_active
 from psm_web.failures import describe
@@ -61,7 +61,7 @@ def search() -> tuple[str, int]:
 def search_with_pictures() -> Response:
     state = SearchState.from_request()
     for file in pictures():
-        state = state.adding("like", service().uploads.add(file.read(), service().ranker))
+        state = state.adding("like", service().uploads.add(file.stream, service().ranker))
     return redirect(state.url(), 303)
 
 

@@ -8,6 +8,7 @@ from flask import Blueprint, Response, jsonify, request
 from psm_es.engine.client import path_of
 from psm_es.engine.dialect import Json
 from psm_es.errors import NotFound, PsmError
+from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.ranker import Live
 from psm_web.bodies import json_body, strings, typed
 from psm_web.search_body import Refused, SearchBody
@@ -42,13 +43,15 @@ def search(name: str) -> Response:
         pinned.slow_lane = lambda: nullcontext(take_lane())
 
         def expand(clause: Json, rescoring: bool, filters: list[Json]) -> Json:
-            if unknown := clause.keys() - {"text", "like", "all", "boost"}:
+            if unknown := clause.keys() - {"text", "like", "all", "strictness", "literal", "boost"}:
                 raise PsmError(f"[psm] query does not support [{min(unknown)}]")
             asked = typed(clause, "text", ""), strings(clause.get("like", []), "like")
+            shared: Json = {"strictness": typed(clause, "strictness", DEFAULT_STRICTNESS), "filter": filters}
+            shared["literal"] = typed(clause, "literal", False)
             if rescoring:
-                query = pinned.rescore(*asked, filter=filters)["query"]["rescore_query"]
+                query = pinned.rescore(*asked, **shared)["query"]["rescore_query"]
             else:
-                query = pinned.query(*asked, all=typed(clause, "all", False), filter=filters)
+                query = pinned.query(*asked, all=typed(clause, "all", False), **shared)
             return {"bool": {"must": query, "boost": clause.get("boost", 1)}}
 
         path = path_of(live.pointer.index, "_search")

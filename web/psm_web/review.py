@@ -31,7 +31,7 @@ def least_sure(ranker: Ranker, word: str, size: int) -> Json:
 def _around_even_odds(ranker: Ranker, live: Live, column: int, word_key: str, size: int) -> list[Json]:
     """The stored score gives the probability, so the engine can page outward from one half, both ways."""
     scale, label = live.generation.scale, live.generation.lexicon.labels[column]
-    certain = float(scale.ceilings[column] - scale.floors[column])
+    certain = scale.certain(column)
     score = ranker.engine.dialect.feature(f"{live.pointer.live_prefix}.scores", label, 1)
     own = [{"term": {"psm.tags": word_key}}, {"term": {"psm.text": word_key}}]
     hits: list[Json] = []
@@ -61,4 +61,4 @@ def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int)
     examples = [hit["_id"] for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]]
     unjudged = {"bool": {"must_not": [tagged, {"term": {"psm.refused": word_key}}]}}
     text = "" if examples else str(Part(word, quoted=True))
-    return list(ranker.search(text, examples, size=size, all=True, filter=[unjudged])["hits"])
+    return [dict(hit) for hit in ranker.search(text, examples, size=size, all=True, filter=[unjudged])["hits"]]

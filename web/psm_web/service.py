@@ -1,6 +1,7 @@
 """What the routes share."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from flask import current_app, request
@@ -44,6 +45,16 @@ def number(name: str, default: int, most: int = 10_000) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= most):
         raise PsmError(f"{name} must be a whole number from 0 to {most:,}.")
     return int(text)
+
+
+def fraction(name: str) -> float | None:
+    """A request's parameter from 0 to 1, if it is given."""
+    if not (text := request.values.get(name)):
+        return None
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise PsmError(f"{name} must be a number from 0 to 1.")
 
 
 def flag(name: str) -> bool:

@@ -9,8 +9,9 @@ import numpy as np
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model import metrics
-from psm_es.model.fit import fit_chapter, fit_default
-from psm_es.model.mbrm import mbrm
+from psm_es.model.baselines import kernel_estimate, logistic_regression, mbrm
+from psm_es.model.blend_fit import STATED
+from psm_es.model.fit import fit_chapter
 from psm_es.model.semantic import CONFIDENT
 from psm_es.store.collection import Collection
 from psm_es.text.restricted import is_restricted
@@ -18,15 +19,15 @@ from psm_es.text.words import key
 from psm_es.vectors import Floats, Mask
 from psm_indexer.progress import Progress, silent
 from psm_indexer.state.options import options_of
-from psm_indexer.training.fitting import Names, training_set
+from psm_indexer.training.fitting import Names, fit_sample
 from psm_indexer.training.history import training_record
 from psm_indexer.training.sample import Sample, draw_sample
-from psm_indexer.training.vocabulary import choose_vocabulary
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 1000
 MOST_WORDS = 1000
 DEPTH = 50
+BASELINES = {"logistic": logistic_regression, "kernel": kernel_estimate, "MBRM": mbrm}
 
 
 def evaluate(
@@ -44,9 +45,8 @@ def evaluate(
         for row, p in enumerate(sample.pictures)
     ]
     sample = replace(sample, pictures=pictures)
-    vocabulary = choose_vocabulary(sample, options, pointer.language, pointer.space.reads_text)
     names = Names(pointer.space, training_record(collection, pointer, pointer.generation))
-    data = training_set(sample, vocabulary, names, progress)
+    vocabulary, data, fit = fit_sample(sample, replace(options, model="default"), pointer.language, names, progress)
 
     scored = _scored_words(truths, words, vocabulary.columns, pointer.language)
     columns = np.array([vocabulary.columns.get(word, -1) for word in scored])
@@ -73,13 +73,16 @@ def evaluate(
         allowed = [not is_restricted(word) and word not in vocabulary.withheld for word in scored]
         unknown = test @ (texts - data.everyday.mean(axis=0)).T * allowed
         methods["encoder alone"] = (test @ texts.T, test @ texts.T)
-    default = fit_default(data, options.seed).model.predict(test)
+    default = fit.model.predict(test)
     probabilities = spread(default.probabilities)
     methods = {"psm-es": (spread(default.log_scores, unknown), probabilities)} | methods
     if (labelled := data.counts.sum(axis=1) > 0).sum() >= 2:
-        kernel = spread(mbrm(data.embeddings[labelled], data.counts[labelled], test))
+        known = data.counts[labelled][:, np.maximum(columns, 0)].toarray() >= STATED
+        for name, baseline in BASELINES.items():
+            estimates = baseline(data.embeddings[labelled], known, test)
+            methods[name] = (np.where(columns >= 0, estimates, unknown), estimates * (columns >= 0))
         chapter = fit_chapter(data, options.seed, options.concepts).model.predict(test)
-        methods |= {"MBRM": (kernel, kernel), "chapter": (spread(chapter.log_scores), spread(chapter.probabilities))}
+        methods["chapter"] = (spread(chapter.log_scores), spread(chapter.probabilities))
 
     examples = np.append((data.counts > 0).sum(axis=0), 0)[columns]
     precisions = metrics.average_precisions(methods["psm-es"][0], truth)
@@ -138,6 +141,7 @@ def _quality(ranking: Floats, annotation: Floats, truth: Mask) -> Json:
     curve = metrics.precision_curve(ranking, truth, DEPTH)
     figures = {
         "map": metrics.mean_average_precision(ranking, truth),
+        "map_interval": metrics.interval(metrics.average_precisions(ranking, truth)[truth.any(axis=0)]),
         **{f"precision_at_{n}": float(curve[min(n, len(curve)) - 1]) for n in (1, 5, 10, 20)},
         **metrics.annotation_quality(metrics.top_mask(annotation, 5), truth),
         "hit_rate_at_3": float((metrics.top_mask(annotation, 3) & truth)[truth.any(axis=1)].any(axis=1).mean()),

@@ -8,11 +8,12 @@ from itertools import islice
 import numpy as np
 
 from psm_es.document.fields import OURS
+from psm_es.document.sampling import draw_landmarks
 from psm_es.encoders import Space
 from psm_es.encoders.batches import encode_words
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.model.fit import Fit, fit_chapter, fit_default, text_levels
+from psm_es.model.fit import Fit, fit_chapter, fit_default, text_level
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
 from psm_es.store.lexicon import Lexicon
@@ -24,6 +25,7 @@ from psm_indexer.progress import Progress
 from psm_indexer.state import housekeeping
 from psm_indexer.state.lease import Lease
 from psm_indexer.state.options import ModelOptions, save_options
+from psm_indexer.training.field_values import field_values
 from psm_indexer.training.history import training_record
 from psm_indexer.training.sample import Sample, draw_sample, word_counts
 from psm_indexer.training.vocabulary import Vocabulary, choose_vocabulary
@@ -32,6 +34,10 @@ from psm_indexer.writing.reencoding import encode_missing
 JARGON_TRUST = 0.2
 DOUBTFUL_TAGS = 100
 SPELLINGS = 20_000
+LEAST_SKILL = 0.1
+"""A word of running text is predicted only if it does this well on held-out images, where 0 is chance."""
+LEAST_PHRASE_GAIN = 0.05
+"""A phrase must also do this much better than its words together."""
 
 
 class Names:
@@ -40,6 +46,7 @@ class Names:
     def __init__(self, space: Space, earlier: Json) -> None:
         self.space = space
         self.vectors = dict(zip(earlier.get("glosses", ()), earlier.get("names", ()), strict=False))
+        self.asked: set[str] = set()
         self._everyday: Floats | None = earlier.get("everyday")
         if earlier.get("everyday_words") != everyday_words():
             self._everyday = None
@@ -49,6 +56,7 @@ class Names:
             return None
         if (everyday := self.everyday()) is not None:
             self.vectors = dict(zip(everyday_words(), everyday.astype(np.float16), strict=False)) | self.vectors
+        self.asked.update(glosses)
         new = [gloss for gloss in dict.fromkeys(glosses) if gloss not in self.vectors]
         vectors = encode_words(self.space, new, lambda done: progress("Reading words", done, len(new)))
         self.vectors.update(zip(new, vectors.astype(np.float16), strict=True))
@@ -70,7 +78,29 @@ def training_set(sample: Sample, vocabulary: Vocabulary, names: Names, progress:
         taught=vocabulary.taught,
         names=names.of(vocabulary.glosses, progress),
         everyday=names.everyday(),
+        phrases=vocabulary.phrases,
     )
+
+
+def fit_sample(
+    sample: Sample, options: ModelOptions, language: str, names: Names, progress: Progress, earlier: Sequence[str] = ()
+) -> tuple[Vocabulary, TrainingSet, Fit]:
+    """Chooses the words and fits a model. If some words of running text cannot be seen, it fits again without them."""
+
+    def fit_without(unseen: set[str]) -> tuple[Vocabulary, TrainingSet, Fit]:
+        vocabulary = choose_vocabulary(sample, options, language, names.space.reads_text, earlier, unseen)
+        data = training_set(sample, vocabulary, names, progress)
+        progress("Fitting the model", 0, 0)
+        if options.model == "chapter":
+            return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
+        return vocabulary, data, fit_default(data, options.seed)
+
+    vocabulary, data, fit = fit_without(set())
+    if fit.phrase_gains is None:
+        return vocabulary, data, fit
+    failed = vocabulary.from_text & (~(fit.skill >= LEAST_SKILL) | (fit.phrase_gains < LEAST_PHRASE_GAIN))
+    unseen = {word for word, column in vocabulary.columns.items() if failed[column]}
+    return fit_without(unseen) if unseen else (vocabulary, data, fit)
 
 
 def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
@@ -80,13 +110,8 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
         encode_missing(lease, space, progress)
     earlier = training_record(collection, pointer, pointer.trained)
     sample = draw_sample(lease.engine, pointer, space, progress)
-    vocabulary = choose_vocabulary(sample, options, pointer.language, space.reads_text, earlier.get("labels", ()))
-    data = training_set(
-        sample, vocabulary, Names(space, earlier if pointer.space_of(pointer.trained) == space else {}), progress
-    )
-    progress("Fitting the model", 0, 0)
-    chapter = options.model == "chapter"
-    fit = fit_chapter(data, options.seed, options.concepts) if chapter else fit_default(data, options.seed)
+    names = Names(space, earlier if pointer.space_of(pointer.trained) == space else {})
+    vocabulary, data, fit = fit_sample(sample, options, pointer.language, names, progress, earlier.get("labels", ()))
 
     number = pointer.trained + 1
     summary = {
@@ -107,10 +132,18 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
         "doubtful": _doubtful_tags(fit, sample, vocabulary),
     }
     if data.names is not None:
-        training |= {"glosses": vocabulary.glosses, "names": data.names.astype(np.float16), "everyday": data.everyday}
+        # The model's words come first. Those that it dropped are kept too, or the next run would read them again.
+        glosses = [*vocabulary.glosses, *sorted(names.asked.difference(vocabulary.glosses))]
+        vectors = np.array([names.vectors[gloss] for gloss in glosses], np.float16).reshape(-1, space.dimensions)
+        training |= {"glosses": glosses, "names": vectors, "everyday": data.everyday}
         training["everyday_words"] = everyday_words()
-    lexicon = _lexicon(fit, sample, vocabulary, data, pointer.language)
-    for part, values in generation.parts(fit.model, fit.scale, lexicon, summary, training).items():
+    seen = np.where(vocabulary.from_text, np.nan_to_num(fit.skill), 1)
+    skills = {word: float(seen[column]) for word, column in vocabulary.columns.items()}
+    lexicon = _lexicon(fit, sample, vocabulary, data, pointer.language, field_values(lease.engine, pointer, skills))
+    parts = generation.parts(fit.model, fit.scale, lexicon, summary, training)
+    unsaved = generation.Generation(number, space, pointer.suffix(space), pointer.language, parts.__getitem__)
+    parts["landmarks"] = vars(draw_landmarks(lease.engine, pointer.index, unsaved))
+    for part, values in parts.items():
         lease.renew()
         blobs.save(lease.engine, collection.state_index, f"model-{number}-{part}", values)
     save_options(collection, number, options)
@@ -123,24 +156,29 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
     return {"new": summary, "live": live}
 
 
-def _lexicon(fit: Fit, sample: Sample, vocabulary: Vocabulary, data: TrainingSet, language: str) -> Lexicon:
+def _lexicon(
+    fit: Fit,
+    sample: Sample,
+    vocabulary: Vocabulary,
+    data: TrainingSet,
+    language: str,
+    values: dict[str, list[tuple[str, str]]],
+) -> Lexicon:
     centre = data.embeddings.mean(axis=0)
-    word_level, sentence_level = text_levels(data)
     distrusted = (fit.trust < JARGON_TRUST) & vocabulary.is_tag
-    unpredicted = (
-        pair for pair in sorted(sample.spellings.items()) if pair[0] != pair[1] and pair[0] not in vocabulary.columns
-    )
+    usual = ((word, ways[0]) for word, ways in sample.spellings.items())
+    unpredicted = (pair for pair in usual if pair[0] != pair[1] and pair[0] not in vocabulary.columns)
     return Lexicon(
         labels=vocabulary.labels,
         columns=vocabulary.columns,
         jargon=np.flatnonzero(distrusted | (np.array(vocabulary.labels) != np.array(vocabulary.glosses))).tolist(),
         withheld=vocabulary.withheld,
         placeholders=sample.placeholders,
-        tagged_images=int(vocabulary.described.sum()),
         spellings=dict(islice(unpredicted, SPELLINGS)),
         tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),
-        word_level=word_level,
-        sentence_level=sentence_level,
+        word_level=text_level(data),
+        values=values,
+        idle=sample.idle,
         text_centre=np.zeros_like(centre) if data.everyday is None else data.everyday.mean(axis=0),
         image_centre=centre,
         rules=word_rules(language),

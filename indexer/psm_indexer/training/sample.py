@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from psm_es.document.fields import PICTURED, WORDED
+from psm_es.document.fields import PEOPLE, PICTURED, WORDED
 from psm_es.document.schema import Document, Verdict, draw_of
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.model.numerics import blocks
 from psm_es.store.pointer import Pointer
-from psm_es.text.words import key, label
+from psm_es.text.extraction import MAX_TEXT
+from psm_es.text.words import key, label, singular, tokens
 from psm_es.vectors import Codes
 from psm_indexer.progress import Progress
 from psm_indexer.writing.targets import target_of
@@ -21,6 +22,9 @@ WITHOUT_WORDS = 8_000
 RARE_EXAMPLES = 3
 """A tag that the sample would miss gets about this many images of its own."""
 COUNTED_WORDS = 10_000
+NAMES_AT_ONCE = 10_000
+IDLE_SHARE = 0.2
+"""A word in the columns or file names of more documents than this says nothing about their pictures."""
 
 
 @dataclass
@@ -38,10 +42,11 @@ class Picture:
 @dataclass
 class Sample:
     pictures: list[Picture]
-    spellings: dict[str, str]
-    """The usual spelling of each key that is used as a tag."""
+    spellings: dict[str, list[str]]
+    """The ways in which the owner writes each key, the usual one first. A tag's spellings come before the text's."""
     people: list[str]
     placeholders: list[str]
+    idle: list[str]
 
 
 @dataclass(frozen=True)
@@ -50,15 +55,18 @@ class _Drawn:
 
     id: str
     pictures: list[str]
+    files: list[str]
+    """Empty names in an attached index, where each product may have its own copy of a placeholder."""
     codes: Codes
     terms: dict[str, float]
     corrections: dict[str, Verdict]
     chance: float
 
     @staticmethod
-    def of(document: Document, suffix: str, space: Space, chance: float) -> "_Drawn":
+    def of(document: Document, suffix: str, space: Space, chance: float, attached: bool) -> "_Drawn":
         pictures, codes = [image.picture for image in document.images], document.codes(suffix, space.dimensions)
-        return _Drawn(document.id, pictures, codes, document.words.terms, document.corrections, chance)
+        files = ["" if attached else image.location for image in document.images]
+        return _Drawn(document.id, pictures, files, codes, document.words.terms, document.corrections, chance)
 
 
 def word_counts(engine: Engine, index: str, fields: Sequence[str] = ("tags", "text")) -> dict[str, dict[str, int]]:
@@ -74,7 +82,7 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     with_words = engine.count(index, {"bool": {"filter": [PICTURED, WORDED]}})
     rate = min(1, WITH_WORDS / max(with_words, 1))
     wordless_rate = min(1, WITHOUT_WORDS / max(engine.count(index, PICTURED) - with_words, 1))
-    counts = word_counts(engine, index, ("tags", "people"))
+    counts = word_counts(engine, index, ("tags",))
     # Rounded to powers of two, so that the query has a few clauses and not one for each word.
     boosts = {word: 2.0 ** -max(0, (count // RARE_EXAMPLES).bit_length() - 1) for word, count in counts["tags"].items()}
     boosts = {word: boost for word, boost in boosts.items() if boost > rate}
@@ -96,32 +104,52 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     target, suffix = target_of(pointer), pointer.suffix(space)
     drawn_documents: list[_Drawn] = []
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    written, found = Counter[str](), Counter[str]()
     for hits in engine.scan(index, {"query": query, "_source": target.source}):
         for document in filter(None, map(target.document, hits)):
             if suffix not in document.suffixes:
                 continue
             for tag in [*document.description.tags, *(verdict["word"] for verdict in document.corrections.values())]:
                 spellings[key(tag, pointer.language)][label(tag)] += 1
-            words = document.words
+            words, said = document.words, document.description
+            for text in (said.title, *said.captions, *(text for text, _ in said.context)):
+                written.update(tokens(text[:MAX_TEXT]))
+            found.update(words.found)
             chances = [rate if words.text else wordless_rate, *(boosts.get(word, 0) for word in words.terms)]
-            drawn_documents.append(_Drawn.of(document, suffix, space, 1 if document.corrections else max(chances)))
+            chance = 1 if document.corrections else max(chances)
+            drawn_documents.append(_Drawn.of(document, suffix, space, chance, pointer.attached))
         progress("Reading features", len(drawn_documents), total)
 
     # The engine's order is arbitrary, and a model must be repeatable.
     drawn_documents.sort(key=lambda document: (draw_of(document.id), document.id))
-    placeholders = _placeholders(drawn_documents) if pointer.attached else set()
-    usual = {word: min(found, key=lambda spelling: (-found[spelling], spelling)) for word, found in spellings.items()}
-    return Sample(_distinct(drawn_documents, placeholders), usual, sorted(counts["people"]), sorted(placeholders))
+    placeholders = _placeholders(drawn_documents)
+    usual = {word: sorted(uses, key=lambda spelling: (-uses[spelling], spelling)) for word, uses in spellings.items()}
+    for token in sorted(written, key=lambda token: (-written[token], token)):
+        usual.setdefault(singular(token, pointer.language), []).append(token)
+    idle = sorted(word for word, count in found.items() if count > max(IDLE_SHARE * len(drawn_documents), 1))
+    return Sample(_distinct(drawn_documents, placeholders), usual, _people(engine, index), sorted(placeholders), idle)
+
+
+def _people(engine: Engine, index: str) -> list[str]:
+    """Every name, however many there are: one that was missed would be predicted."""
+    names: list[str] = []
+    paging: Json = {"size": NAMES_AT_ONCE, "sources": [{"name": {"terms": {"field": PEOPLE}}}]}
+    while True:
+        page = engine.search(index, {"size": 0, "aggs": {"names": {"composite": paging}}})["aggregations"]["names"]
+        if not page["buckets"]:
+            return names
+        names += [bucket["key"]["name"] for bucket in page["buckets"]]
+        paging["after"] = page["after_key"]
 
 
 def _placeholders(documents: list[_Drawn]) -> set[str]:
-    """A picture on many documents whose words disagree. A product's sizes share a picture too, but they agree."""
-    words: defaultdict[str, list[dict[str, float]]] = defaultdict(list)
+    """One file on many documents whose words disagree. A product's sizes share a picture too, but they agree."""
+    words: defaultdict[tuple[str, str], list[dict[str, float]]] = defaultdict(list)
     for document in documents:
-        for picture in set(document.pictures):
-            words[picture].append(document.terms)
+        for file in set(zip(document.pictures, document.files, strict=True)):
+            words[file].append(document.terms)
     found = set()
-    for picture, lists in words.items():
+    for (picture, _), lists in words.items():
         uses, worded = Counter(word for terms in lists for word in terms), sum(map(bool, lists))
         agreement = sum(count * count for count in uses.values()) / max(uses.total() * worded, 1)
         if (worded >= 5 and agreement < 0.5) or (len(lists) >= 50 and agreement < 0.75):

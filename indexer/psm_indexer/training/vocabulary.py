@@ -1,7 +1,7 @@
 """Which words a model predicts, and which images have them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ MENTIONS = 3
 PHRASE_MENTIONS = 8
 """How many images a word, or a phrase, needs if it is never a tag."""
 MENTION_BESIDE_TAGS = 0.25
+"""What is left of a word's weight in a tagged image's text, if it is a tag and not one of that image's."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,23 @@ class Vocabulary:
     taught: Mask
     is_tag: Mask
     described: Mask
+    from_text: Mask
+    """Words that only running text vouches for, and that must show that they can be seen."""
+    phrases: dict[int, list[int]]
 
 
 def choose_vocabulary(
-    sample: Sample, options: ModelOptions, language: str, reads_text: bool, earlier: Sequence[str] = ()
+    sample: Sample,
+    options: ModelOptions,
+    language: str,
+    reads_text: bool,
+    earlier: Sequence[str] = (),
+    unseen: Collection[str] = (),
 ) -> Vocabulary:
-    """`earlier` are the last model's labels. They stay, so that queries written against them go on working."""
+    """`earlier` are the last model's labels. They stay, so that queries written against them go on working.
+
+    `unseen` are the keys of running text that a first fit could not see in the pictures.
+    """
     pictures = sample.pictures
     listed = {key(word, language) for word in options.never_predict}
     withheld = listed | set(sample.people)
@@ -58,7 +70,10 @@ def choose_vocabulary(
     entries = {key(entry["term"], language): entry for entry in options.vocabulary}
     preferred = {key(name, language): word for word, entry in entries.items() for name in entry["synonyms"]}
     preferred = {name: word for name, word in preferred.items() if name not in entries and name not in withheld}
-    spellings = sample.spellings | {key(word, language): word for word in earlier}
+    spellings = {word: ways[0] for word, ways in sample.spellings.items()}
+    spellings |= {
+        key(word, language): word for word in earlier if word in sample.spellings.get(key(word, language), [word])
+    }
     spellings |= {word: label(entry["term"]) for word, entry in entries.items()}
     if entries:
         used = {preferred.get(word, word) for word in uses}
@@ -68,7 +83,7 @@ def choose_vocabulary(
         least = {False: MENTIONS if len(pictures) > 200 else 2, True: PHRASE_MENTIONS}
         words = [word for word in uses if tags[word] or uses[word] >= least[" " in word]]
         words.sort(key=lambda word: (-uses[word] - 2 * bool(tags[word]), word))
-    words = [word for word in words if allowed(word)][:MAX_WORDS]
+    words = [word for word in words if allowed(word) and word not in unseen][:MAX_WORDS]
 
     known = {*words, *preferred}
     describing = {word for word in uses if word in known or allowed(word)}
@@ -91,9 +106,22 @@ def choose_vocabulary(
     examples = (counts > 0).sum(axis=0)
     taught = (examples > 0) & ((2 * confirmations.sum(axis=0) > examples) | few_tagged)
 
-    labels = [spellings.get(word, word) for word in words]
+    labels = [spellings.get(word) or spelled(word, spellings) for word in words]
     glosses = [entries.get(word, {}).get("gloss") or name for word, name in zip(words, labels, strict=True)]
-    return Vocabulary(labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described)
+    from_text = np.array([not tags[word] and word not in entries for word in words], bool) & (examples > 0) & ~taught
+    phrases = {
+        column: [columns[part] for part in word.split()]
+        for column, word in enumerate(words)
+        if from_text[column] and " " in word and all(part in columns for part in word.split())
+    }
+    return Vocabulary(
+        labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described, from_text, phrases
+    )
+
+
+def spelled(word: str, spellings: dict[str, str]) -> str:
+    """A key of several words, with each as the owner writes it."""
+    return " ".join(spellings.get(part, part) for part in word.split())
 
 
 def _weights(picture: Picture, columns: dict[str, int], is_tag: Mask) -> dict[int, float]:

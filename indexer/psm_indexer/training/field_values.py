@@ -1,0 +1,65 @@
+"""The usual values of the owner's fields, so that a query's word can be read as one of them."""
+
+from collections.abc import Mapping
+
+from psm_es.document import fields
+from psm_es.engine.client import Engine
+from psm_es.engine.dialect import Json
+from psm_es.model.numerics import blocks
+from psm_es.query.clauses import in_text
+from psm_es.query.context import count_each
+from psm_es.query.filters import has_field, has_value
+from psm_es.store.pointer import Pointer
+from psm_es.text.matching import unaccented
+from psm_es.text.words import key
+from psm_indexer.sources.cleaning import as_text
+
+MOST_FIELDS = 60
+MOST_VALUES = 2000
+"""Of one field."""
+LONGEST_VALUE = 6
+"""In words. A longer one is running text."""
+AGREEMENT = 0.5
+LIFT = 1.5
+"""A field decides a word if at least AGREEMENT of the documents that say the word have it as their value, and that is
+LIFT times as many as chance would give. `brand` decides `clarks`, but `split` does not decide `train`."""
+FAINT_SKILL = 0.3
+"""A word of running text that is seen less well than this is left to a field that has it as a value."""
+
+
+def field_values(engine: Engine, pointer: Pointer, skills: Mapping[str, float]) -> dict[str, list[tuple[str, str]]]:
+    """Each unaccented key with its fields and values. `skills` has the keys that the model predicts."""
+    paths = {
+        name: path
+        for name, field in pointer.fields.items()
+        if not (field.get("dated") or field.get("boolean")) and (path := field.get("exact") or field.get("number"))
+    }
+    found: list[tuple[str, str, str]] = []
+    for name in list(paths)[:MOST_FIELDS]:
+        terms = {"terms": {"field": paths[name], "size": MOST_VALUES, "min_doc_count": 2}}
+        buckets = engine.search(pointer.index, {"size": 0, "aggs": {"values": terms}})["aggregations"]["values"]
+        values = (as_text(bucket["key"]) for bucket in buckets["buckets"])
+        keyed = ((key(value, pointer.language), name, value) for value in values if value.strip())
+        found += [entry for entry in keyed if len(entry[0].split()) <= LONGEST_VALUE]
+
+    contested = [entry for entry in found if skills.get(entry[0], 0) >= FAINT_SKILL]
+    lost = {entry for part in blocks(len(contested), 100) for entry in _undecided(engine, pointer, contested[part])}
+    by_key: dict[str, list[tuple[str, str]]] = {}
+    for word, name, value in (entry for entry in found if entry not in lost):
+        by_key.setdefault(unaccented(word), []).append((name, value))
+    return by_key
+
+
+def _undecided(engine: Engine, pointer: Pointer, entries: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """Those in which a word of the model and a field's value are only spelled alike."""
+    filters: list[Json] = []
+    for word, name, value in entries:
+        field = pointer.fields[name]
+        for holds in (has_field(field), has_value(field, value)):
+            filters += [{"bool": {"filter": [fields.OURS, holds]}}, {"bool": {"filter": [holds, in_text(word)]}}]
+    counts, lost = count_each(engine, pointer.index, filters), []
+    for place, entry in enumerate(entries):
+        filled, said, valued, both = counts[4 * place : 4 * place + 4]
+        if said and both / said < max(AGREEMENT, min(LIFT * valued / filled, 1)):
+            lost.append(entry)
+    return lost

@@ -1,0 +1,69 @@
+"""The simple methods that the model is compared with. Each gives (test, M) P(w|f), and tunes itself on `train` alone."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from psm_es.model.metrics import mean_average_precision
+from psm_es.model.numerics import sigmoid, softmax
+from psm_es.vectors import Floats, Mask, unit
+
+SHARPNESSES = (5, 10, 20, 40, 80, 160)
+MBRM_SMOOTHING = 0.05
+PENALTIES = (0.01, 0.1, 1.0, 10.0)
+TUNING_IMAGES = 500
+FOLDS = 4
+ITERATIONS = 60
+
+
+def kernel_estimate(train: Floats, truth: Mask, test: Floats) -> Floats:
+    """Each training image votes for its words, by its cosine. The kernel's width is chosen by leaving images out."""
+    has = truth.astype(np.float32)
+    rows = np.random.default_rng(0).permutation(len(train))[:TUNING_IMAGES]
+    among = train[rows] @ train.T
+    among[np.arange(len(rows)), rows] = -2
+    best = max(SHARPNESSES, key=lambda sharpness: mean_average_precision(softmax(sharpness * among) @ has, truth[rows]))
+    votes: Floats = softmax(best * (test @ train.T)) @ has
+    return votes
+
+
+def mbrm(train: Floats, truth: Mask, test: Floats) -> Floats:
+    """The chapter's peer, the multiple-Bernoulli relevance model, over one centred feature vector an image."""
+    centre = train.mean(axis=0)
+    votes = kernel_estimate(unit(train - centre), truth, unit(test - centre))
+    smoothed: Floats = (1 - MBRM_SMOOTHING) * votes + MBRM_SMOOTHING * truth.mean(axis=0)
+    return smoothed
+
+
+def logistic_regression(train: Floats, truth: Mask, test: Floats) -> Floats:
+    """One for each word. The penalty is chosen on a quarter of the training images."""
+    centre = train.mean(axis=0)
+    train, test = train - centre, test - centre
+    held = np.random.default_rng(0).permutation(len(train)) % FOLDS == 0
+
+    def quality(penalty: float) -> float:
+        return mean_average_precision(_logits(train[~held], truth[~held], train[held], penalty), truth[held])
+
+    return sigmoid(_logits(train, truth, test, max(PENALTIES, key=quality)))
+
+
+def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:
+    design = np.column_stack([train, np.ones(len(train), np.float32)])
+    rates = (truth.sum(axis=0) + 0.5) / (len(truth) + 1)
+    # In these units every direction has about the same curvature, which the optimiser needs to be quick.
+    variances, axes = np.linalg.eigh(design.T @ design)
+    steps = 1 / np.sqrt(np.maximum(variances, 0)[:, None] * rates * (1 - rates) + penalty)
+    offsets = np.log(rates / (1 - rates))
+
+    def weights_of(flat: Floats) -> Floats:
+        return np.asarray(axes @ (flat.reshape(steps.shape) * steps).astype(np.float32))
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = weights_of(flat)
+        logits = design @ weights + offsets.astype(np.float32)
+        value = (np.logaddexp(0, logits) - truth * logits).sum(dtype=float) + penalty * (weights**2).sum() / 2
+        gradient = design.T @ (sigmoid(logits) - truth) + penalty * weights
+        return float(value), (axes.T @ gradient * steps).ravel()
+
+    found = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
+    weights = weights_of(found.x)
+    return np.asarray(test @ weights[:-1] + weights[-1] + offsets)

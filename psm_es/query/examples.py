@@ -1,0 +1,99 @@
+"""Example images: what they show, and which documents are the very same picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from psm_es.document import fields
+from psm_es.document.predicted import assess, real_codes
+from psm_es.document.schema import Document
+from psm_es.encoders import Space, load_encoder
+from psm_es.engine.dialect import Json, Similarity
+from psm_es.errors import PsmError
+from psm_es.query.clauses import any_of
+from psm_es.query.context import Context
+from psm_es.vectors import Floats, quantise, unit
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+COPY_CONCEPTS = 3
+COPY_CANDIDATES = 30
+COPY_LIKENESS = 0.7
+"""An upload's nearest picture is its copy from this share of the way between an average picture and the upload."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A picture from outside the collection. It is encoded once for each encoder that it meets."""
+
+    picture: "Image"
+    hash: str
+    vectors: dict[str, Floats] = field(default_factory=dict)
+    """By the encoder's fingerprint."""
+
+    def vector(self, space: Space) -> Floats:
+        if space.fingerprint not in self.vectors:
+            self.vectors[space.fingerprint] = unit(quantise(load_encoder(space).image(self.picture, alone=True)))
+        return self.vectors[space.fingerprint]
+
+
+@dataclass(frozen=True)
+class Shown:
+    """An example under the live model."""
+
+    vector: Floats
+    beliefs: Floats
+    """(M,) the probability of each word."""
+    concepts: Floats
+    itself: list[Json] = field(default_factory=list)
+    """Filters for the documents that are this picture."""
+    id: str = ""
+    """Set if it is a document of the collection, which is then left out of its own results."""
+
+
+def stored_example(document: Document, copies_key: str, context: Context) -> Shown:
+    codes = real_codes(document, context.generation)
+    if not len(codes):
+        raise PsmError(f"{document.id!r} has no picture to compare with.")
+    assessment = assess([document], context.generation)
+    itself = [{"term": {fields.COPIES: copies_key}}]
+    return Shown(
+        unit(unit(codes).mean(axis=0)), assessment.beliefs[0], assessment.prediction.concepts[0], itself, document.id
+    )
+
+
+def outside_example(example: Example, context: Context, find_copies: bool) -> Shown:
+    vector = example.vector(context.generation.space)
+    prediction = context.generation.model.predict(vector[None])
+    itself: list[Json] = []
+    if find_copies:
+        itself = [{"terms": {fields.HASH: [example.hash]}}]
+        itself += [{"ids": {"values": ids}}] if (ids := _nearest(vector, prediction.concepts[0], context)) else []
+    return Shown(vector, prediction.probabilities[0], prediction.concepts[0], itself)
+
+
+def near_concepts(posteriors: Floats, count: int, context: Context) -> Json:
+    """A filter for the documents that share one of an example's likeliest concepts."""
+    names = (fields.concept_name(context.generation.number, k) for k in np.argsort(-posteriors)[:count].tolist())
+    return any_of([context.engine.dialect.feature(fields.CONCEPTS, name, 1) for name in names])
+
+
+def _nearest(vector: Floats, concepts: Floats, context: Context) -> Sequence[str]:
+    """The documents with the one nearest picture, if it may be a copy. Its fellows in a document do not count."""
+    generation, engine = context.generation, context.engine
+    asked, names = Similarity(quantise(vector), 1, 0, 0), fields.vector_fields(generation.suffix)
+    near = near_concepts(concepts, COPY_CONCEPTS, context)
+    cosines: dict[str, float] = {}
+    # Apart, because an engine may rank a document with several pictures by their mean.
+    several = {"range": {fields.PICTURES: {"gt": 1}}}
+    for among in ([near, {"bool": {"must_not": several}}], [several] if not engine.dialect.scans else [near, several]):
+        body = {"query": engine.dialect.similarity(names, asked, among, 0), "size": COPY_CANDIDATES}
+        for hit in engine.search(context.pointer.index, body | {"_source": fields.GIVEN})["hits"]["hits"]:
+            if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
+                cosines[document.id] = float((unit(codes) @ vector).max())
+    usual = float(vector @ context.lexicon.image_centre)
+    least = max([usual + COPY_LIKENESS * (1 - usual), *cosines.values()])
+    return [id for id, cosine in cosines.items() if cosine >= least]

@@ -1,0 +1,42 @@
+"""A fixed sample of the collection, on which a query is tried in memory before it goes to the engine."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psm_es.vectors import Codes, Floats, Indices, unit
+
+LEAST_PROBABILITY = 0.02
+"""Smaller probabilities are not kept."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """N images, with each word's probability as their documents have it, the owner's words included."""
+
+    codes: Codes
+    """(N, D)."""
+    rows: Indices
+    words: Indices
+    probabilities: Floats
+    """The entries of a sparse (N, M) matrix, in order of their word."""
+
+    @cached_property
+    def vectors(self) -> Floats:
+        return unit(self.codes)
+
+    def of_word(self, column: int) -> Floats:
+        """(N,) one word's probabilities."""
+        entries = slice(*np.searchsorted(self.words, [column, column + 1]))
+        found = np.zeros(len(self.codes), np.float32)
+        found[self.rows[entries]] = self.probabilities[entries]
+        return found
+
+    def of_terms(self, terms: Iterable[Iterable[int]]) -> Floats:
+        """(N,) the probability of having one word of each term."""
+        shown = np.ones(len(self.codes), np.float32)
+        for columns in terms:
+            shown *= np.max([self.of_word(column) for column in columns], axis=0)
+        return shown
