@@ -1,4 +1,4 @@
-"""The simple methods that the model is compared with. Each gives (test, M) P(w|f), and tunes itself on `train` alone."""
+"""The simple methods that the model is compared with. Each gives (test, M) P(w|f), and is tuned on `train` alone."""
 
 import numpy as np
 from scipy.optimize import minimize

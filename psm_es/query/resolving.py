@@ -232,9 +232,7 @@ class _Resolver:
     def _words_fall_short(self) -> bool:
         """Whether known words still need the text encoder. Tags and names never do: they are keywords."""
         content = self.reading.content
-        prose = [
-            t for t in content if t.words and self.lexicon.tags.isdisjoint(t.words) and not (t.guessed or t.values)
-        ]
+        prose = [t for t in content if t.words and not (self._is_tag(t) or t.guessed or t.values)]
         if self.is_sentence:
             return 2 * len(prose) >= len(content) or not all(term.words or term.values for term in content)
         if len(content) < 2 or not (prose or self._translations) or any(map(self._is_name, content)):

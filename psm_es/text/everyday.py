@@ -1,5 +1,6 @@
 """The built-in words: what an untagged collection is annotated with, and the yardstick for a good text match."""
 
+import csv
 import hashlib
 from functools import cache
 from importlib.resources import files
@@ -13,12 +14,14 @@ from psm_es.vectors import Floats
 
 
 @cache
-def everyday_words() -> list[str]:
-    return files("psm_es.text").joinpath("everyday.txt").read_text("utf-8").splitlines()
+def everyday_words(language: str = "en") -> list[str]:
+    """The same things in the same order for each language, model-translated. Any other language gets the English."""
+    rows = csv.DictReader(files("psm_es.text").joinpath("everyday.csv").read_text("utf-8").splitlines())
+    return [row.get(language, row["en"]) for row in rows]
 
 
 def everyday_vectors(space: Space) -> Floats:
-    """(words, dimensions), the same for every collection and so kept with the downloads."""
+    """(words, dimensions) of the English ones: the same for every collection and so kept with the downloads."""
     prompts = [space.prompt(word) for word in everyday_words()]
     digest = hashlib.sha256(repr((space.fingerprint, prompts)).encode()).hexdigest()[:16]
     path = paths.downloads() / f"everyday-{digest}.npy"

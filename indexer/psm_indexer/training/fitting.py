@@ -20,6 +20,7 @@ from psm_es.store.lexicon import Lexicon
 from psm_es.store.pointer import Pointer
 from psm_es.text.everyday import everyday_vectors, everyday_words
 from psm_es.text.rules import word_rules
+from psm_es.text.words import label
 from psm_es.vectors import Floats, unit
 from psm_indexer.progress import Progress
 from psm_indexer.state import housekeeping
@@ -139,7 +140,9 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
         training["everyday_words"] = everyday_words()
     seen = np.where(vocabulary.from_text, np.nan_to_num(fit.skill), 1)
     skills = {word: float(seen[column]) for word, column in vocabulary.columns.items()}
-    lexicon = _lexicon(fit, sample, vocabulary, data, pointer.language, field_values(lease.engine, pointer, skills))
+    lexicon = _lexicon(
+        fit, sample, vocabulary, data, options, pointer.language, field_values(lease.engine, pointer, skills)
+    )
     parts = generation.parts(fit.model, fit.scale, lexicon, summary, training)
     unsaved = generation.Generation(number, space, pointer.suffix(space), pointer.language, parts.__getitem__)
     parts["landmarks"] = vars(draw_landmarks(lease.engine, pointer.index, unsaved))
@@ -161,17 +164,19 @@ def _lexicon(
     sample: Sample,
     vocabulary: Vocabulary,
     data: TrainingSet,
+    options: ModelOptions,
     language: str,
     values: dict[str, list[tuple[str, str]]],
 ) -> Lexicon:
     centre = data.embeddings.mean(axis=0)
+    glossed = {label(entry["term"]) for entry in options.vocabulary if entry["gloss"]}
     distrusted = (fit.trust < JARGON_TRUST) & vocabulary.is_tag
     usual = ((word, ways[0]) for word, ways in sample.spellings.items())
     unpredicted = (pair for pair in usual if pair[0] != pair[1] and pair[0] not in vocabulary.columns)
     return Lexicon(
         labels=vocabulary.labels,
         columns=vocabulary.columns,
-        jargon=np.flatnonzero(distrusted | (np.array(vocabulary.labels) != np.array(vocabulary.glosses))).tolist(),
+        jargon=np.flatnonzero(distrusted | np.isin(vocabulary.labels, list(glossed))).tolist(),
         withheld=vocabulary.withheld,
         placeholders=sample.placeholders,
         spellings=dict(islice(unpredicted, SPELLINGS)),

@@ -89,10 +89,14 @@ def choose_vocabulary(
     describing = {word for word in uses if word in known or allowed(word)}
     described = np.array([not describing.isdisjoint(p.terms.keys() - p.confirmed) for p in pictures], bool)
     few_tagged = bool(described.sum() < FEW_TAGGED or not words)
+    english = {word: entry["gloss"] for word, entry in entries.items()}
     if few_tagged and reads_text and not entries:
-        everyday = {key(word, language): word for word in everyday_words()}
-        words += [word for word in everyday if word not in known and allowed(word)]
-        spellings = everyday | spellings
+        everyday = {
+            key(pair[0], language): pair for pair in zip(everyday_words(language), everyday_words(), strict=True)
+        }
+        english = {word: pair[1] for word, pair in everyday.items() if word not in known and allowed(word)}
+        words += english
+        spellings = {word: label(pair[0]) for word, pair in everyday.items()} | spellings
 
     columns = {word: column for column, word in enumerate(words)}
     columns |= {name: columns[word] for name, word in preferred.items() if word in columns}
@@ -107,7 +111,7 @@ def choose_vocabulary(
     taught = (examples > 0) & ((2 * confirmations.sum(axis=0) > examples) | few_tagged)
 
     labels = [spellings.get(word) or spelled(word, spellings) for word in words]
-    glosses = [entries.get(word, {}).get("gloss") or name for word, name in zip(words, labels, strict=True)]
+    glosses = [english.get(word) or name for word, name in zip(words, labels, strict=True)]
     from_text = np.array([not tags[word] and word not in entries for word in words], bool) & (examples > 0) & ~taught
     phrases = {
         column: [columns[part] for part in word.split()]
