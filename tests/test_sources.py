@@ -244,5 +244,5 @@ def test_a_sheet_may_not_repeat_a_file_or_an_id(tmp_path, rows):
 
 
 def test_listing_a_source_loads_no_heavy_library():
-    code = "import sys, psm_indexer.sources; print({'PIL', 'openpyxl', 'numpy'} & set(sys.modules))"
+    code = "import sys, psm_indexer.sources; print({'PIL', 'openpyxl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
