@@ -22,7 +22,7 @@ from psm_indexer.crawl.addresses import host_of, resolve
 from psm_indexer.crawl.manifest import build_manifest
 from psm_indexer.crawl.options import MAX_PAGE_BYTES, Selectors
 from psm_indexer.crawl.page import MAX_IMAGES, read_page
-from psm_indexer.crawl.phrases import file_words, tidy
+from psm_indexer.crawl.phrases import file_words, phrase
 from psm_indexer.crawl.store import Store
 
 PROGRAM = """
@@ -369,7 +369,7 @@ def test_what_the_whole_site_repeats_is_dropped_and_reported():
 
 
 def test_numbering_and_machine_made_names_are_not_words():
-    assert [tidy(text) for text in ("Figure 17.11. Taj", "3.3.1.\xa0Blur", "3.5 inch disk", "12.")] == [
+    assert [phrase(text) for text in ("Figure 17.11. Taj", "3.3.1.\xa0Blur", "3.5 inch disk", "12.")] == [
         *("Taj", "Blur", "3.5 inch disk", "")
     ]
     assert file_words(f"{BASE}IMG_2041-redFox2-1024x768-9f8e7d6c.jpg?w=3") == "red fox"

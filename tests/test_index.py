@@ -302,7 +302,7 @@ def test_evaluate_compares_the_methods_and_writes_a_report(site, tmp_path):
     assert result["methods"]["psm-es"]["map"] == 1
     assert (tmp_path / "report.html").read_text().count("<svg") == 3
     assert site.run("evaluate")["test_images"] == 8
-    assert "not a report" in site.refused("evaluate", "--report", tmp_path / "manifest.jsonl")
+    assert "not as psm-es wrote it" in site.refused("evaluate", "--report", tmp_path / "manifest.jsonl")
 
 
 def test_the_chapters_model_ranks_through_the_engine(site):

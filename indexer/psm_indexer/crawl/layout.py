@@ -9,7 +9,7 @@ from lxml.html import HtmlElement
 
 from psm_indexer.crawl.image_sources import linked_image
 from psm_indexer.crawl.options import Selectors
-from psm_indexer.crawl.phrases import tidy
+from psm_indexer.crawl.phrases import phrase
 
 _INLINE = {
     *("a", "abbr", "acronym", "b", "bdi", "big", "cite", "code", "del", "em", "font", "i", "img", "ins", "kbd"),
@@ -148,7 +148,7 @@ class _Reader:
             self._pieces.append(text)
 
     def _end_block(self) -> None:
-        if self._pieces and (text := tidy("".join(self._pieces))):
+        if self._pieces and (text := phrase("".join(self._pieces))):
             setting = self._settings[-1]
             self.layout.blocks.append(Block(text, setting))
             self.layout.letters_in.update(dict.fromkeys(lineage(setting.block), len(text)))

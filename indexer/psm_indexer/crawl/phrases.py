@@ -21,7 +21,7 @@ _TITLE_BREAK = re.compile(r" (?:[|•·–—»-]|::) ")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def tidy(text: str) -> str:
+def phrase(text: str) -> str:
     """One line, without a leading "Figure 3." or "2.1.", and cut at a sentence's or word's end if it is long."""
     text = " ".join(text.split())
     if len(text) > MAX_LENGTH:
@@ -33,13 +33,13 @@ def tidy(text: str) -> str:
 
 def label(text: str) -> str:
     """An alt or title attribute, unless a program filled it with a file name or "image"."""
-    text = tidy(text)
+    text = phrase(text)
     return "" if _FILE.fullmatch(text) or text.lower() in _EMPTY_WORDS else text
 
 
 def title_parts(title: str) -> list[str]:
     """Split "Otters | The Zoo", so that the site's name can be dropped as repeated text."""
-    return list(filter(None, map(tidy, _TITLE_BREAK.split(tidy(title)))))
+    return list(filter(None, map(phrase, _TITLE_BREAK.split(phrase(title)))))
 
 
 def file_words(url: str) -> str:

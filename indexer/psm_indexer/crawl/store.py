@@ -12,6 +12,7 @@ from psm_es.images.decoding import content_hash
 from psm_es.paths import replacing
 from psm_indexer.crawl.options import Selectors
 from psm_indexer.crawl.page import Page, Sighting
+from psm_indexer.ledger import Ledger
 
 MANIFEST = "manifest.jsonl"
 REPORT = "crawl-report.jsonl"
@@ -27,7 +28,6 @@ CREATE TABLE tasks (
     reason TEXT DEFAULT '', detail TEXT DEFAULT '', file TEXT, PRIMARY KEY (kind, url));
 CREATE INDEX queue ON tasks (state, kind, tries, depth);
 CREATE TABLE pages (url TEXT PRIMARY KEY, digest TEXT UNIQUE, content BLOB);
-CREATE TABLE written (digest TEXT PRIMARY KEY);
 CREATE TABLE selectors (json BLOB);
 COMMIT;
 """
@@ -59,16 +59,18 @@ class Store:
     def __init__(self, folder: Path, selectors: Selectors) -> None:
         self.folder = folder
         if not (folder / STATE).exists():
-            self._refuse_foreign_files(set())
+            _refuse_foreign_files(Ledger(folder, "--output"))
         folder.mkdir(parents=True, exist_ok=True)
         self._db = _open(folder / STATE)
-        self._refuse_foreign_files(self._written())
+        self._ledger = Ledger(folder, "--output", self._is_older)
+        _refuse_foreign_files(self._ledger)
         self._check_selectors(selectors)
         with self._db:
             # Failures get another chance, and refusals are judged again by this run's options.
             self._db.execute("UPDATE tasks SET state = 'queued' WHERE state != 'done'")
 
     def close(self) -> None:
+        self._ledger.close()
         self._db.close()
 
     def add(self, tasks: Iterable[Task]) -> None:
@@ -113,12 +115,7 @@ class Store:
                 self._queue([Task(task.kind, task.fallbacks[0], 0, task.via, task.fallbacks[1:])])
 
     def write(self, name: str, rows: Iterable[object]) -> None:
-        self._refuse_foreign_files(self._written())
-        data = b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)
-        with self._db:
-            self._db.execute("INSERT OR IGNORE INTO written VALUES (?)", (content_hash(data),))
-        with replacing(self.folder / name) as scratch:
-            scratch.write_bytes(data)
+        self._ledger.write(name, lambda file: file.writelines(orjson.dumps(row).decode() + "\n" for row in rows))
 
     def totals(self) -> tuple[int, int]:
         """Pages read and bytes kept so far."""
@@ -159,13 +156,12 @@ class Store:
             (state, state == "dropped", size, file, reason, detail, task.kind, task.url),
         )
 
-    def _written(self) -> set[str]:
-        return {digest for (digest,) in self._db.execute("SELECT digest FROM written")}
-
-    def _refuse_foreign_files(self, written: set[str]) -> None:
-        for path in (self.folder / MANIFEST, self.folder / REPORT):
-            if path.exists() and content_hash(path.read_bytes()) not in written:
-                raise PsmError(f"{path} was not written by this crawl, or was edited. Move it, or change --output.")
+    def _is_older(self, path: Path) -> bool:
+        """Release 0.1.0 listed the digests of its files in a table here."""
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'written'").fetchone():
+            return False
+        digest = content_hash(path.read_bytes())
+        return bool(self._db.execute("SELECT 1 FROM written WHERE digest = ?", (digest,)).fetchone())
 
     def _check_selectors(self, selectors: Selectors) -> None:
         current = orjson.dumps(selectors)
@@ -173,6 +169,11 @@ class Store:
             raise PsmError(f"{self.folder} holds a crawl with other selectors. Repeat them, or change --output.")
         with self._db:
             self._db.execute("REPLACE INTO selectors (rowid, json) VALUES (1, ?)", (current,))
+
+
+def _refuse_foreign_files(ledger: Ledger) -> None:
+    for name in (MANIFEST, REPORT):
+        ledger.check(name)
 
 
 def _open(path: Path) -> sqlite3.Connection:

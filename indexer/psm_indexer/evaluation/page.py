@@ -1,14 +1,14 @@
 """An evaluation as one HTML file, plots included."""
 
 import math
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment
 
-from psm_es import paths
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
+from psm_indexer.ledger import Ledger
 
 MARK = '<meta name="generator" content="psm-es evaluate">'
 COLUMNS = {
@@ -24,11 +24,15 @@ COLUMNS = {
 
 
 def check_writable(path: Path) -> None:
-    if path.exists() and MARK.encode() not in path.read_bytes():
-        raise PsmError(f"{path} exists, and is not a report of psm-es. Choose another --report.")
+    with closing(_ledger(path)) as ledger:
+        ledger.check(path.name)
 
 
 def write_page(result: Json, path: Path) -> None:
     template = Environment(autoescape=True).from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    with paths.replacing(path) as scratch:
-        scratch.write_text(template.render(**result, columns=COLUMNS, log=math.log10), "utf-8")
+    with closing(_ledger(path)) as ledger:
+        ledger.write(path.name, lambda file: file.write(template.render(**result, columns=COLUMNS, log=math.log10)))
+
+
+def _ledger(path: Path) -> Ledger:
+    return Ledger(path.parent, "--report", is_older=lambda page: MARK.encode() in page.read_bytes())

@@ -3,31 +3,27 @@
 import csv
 import hashlib
 import json
-import os
 import re
-import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TextIO
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from psm_es import paths
 from psm_es.document.fields import OURS, mapping
 from psm_es.document.predicted import assess
 from psm_es.document.schema import Document, is_url
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
 from psm_es.model.semantic import CONFIDENT
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import key
 from psm_indexer.features.locations import Locations, decoded, shown
+from psm_indexer.ledger import Ledger
 from psm_indexer.progress import Progress, silent
 from psm_indexer.writing.targets import target_of, writer_for
 
-LEDGER = ".psm-es-export-1.sqlite"
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -40,42 +36,6 @@ _XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
  </rdf:RDF>
 </x:xmpmeta>
 """
-
-
-class Folder:
-    """Writes a file only if it is new, or still exactly as an earlier export left it."""
-
-    def __init__(self, path: Path, ledger: sqlite3.Connection) -> None:
-        self.path = path
-        self.ledger = ledger
-        self.ledger.executescript(
-            "pragma synchronous = off;"
-            "create table if not exists written (name blob, digest text, primary key (name, digest))"
-        )
-
-    def write(self, name: str, fill: Callable[[TextIO], object]) -> bool:
-        target, entry = self.path / name, os.fsencode(name)
-        if os.path.lexists(target):
-            known = "select 1 from written where name = ? and digest = ?"
-            if (
-                target.is_symlink()
-                or not target.is_file()
-                or not self.ledger.execute(known, (entry, _digest(target))).fetchone()
-            ):
-                return False
-        with paths.replacing(target) as scratch:
-            with scratch.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                fill(file)
-            self.ledger.execute("replace into written values (?, ?)", (entry, _digest(scratch)))
-            self.ledger.commit()
-        return True
-
-    def must_write(self, name: str, fill: Callable[[TextIO], object]) -> str:
-        if not self.write(name, fill):
-            raise PsmError(
-                f"{self.path / name} exists, and is not as psm-es wrote it. Move it, or choose another --output."
-            )
-        return str(self.path / name)
 
 
 def export(collection: Collection, kind: str, output: Path, progress: Progress = silent) -> Json:
@@ -92,20 +52,19 @@ def export(collection: Collection, kind: str, output: Path, progress: Progress =
     rows = (row for documents in batches() for row in _rows(documents, collection, pointer))
     output.mkdir(parents=True, exist_ok=True)
     files, kept = [], []
-    with closing(sqlite3.connect(output / LEDGER)) as ledger:
-        folder = Folder(output, ledger)
+    with closing(Ledger(output, "--output")) as ledger:
         if kind == "csv":
-            files.append(folder.must_write(f"{name}.csv", lambda file: _write_csv(file, rows)))
+            files.append(ledger.write(f"{name}.csv", lambda file: _write_csv(file, rows)))
         elif kind == "jsonl":
             lines = (
                 json.dumps({k: v for k, v in row.items() if k != "reference"}, ensure_ascii=False) + "\n"
                 for row in rows
             )
-            files.append(folder.must_write(f"{name}.jsonl", lambda file: file.writelines(lines)))
+            files.append(ledger.write(f"{name}.jsonl", lambda file: file.writelines(lines)))
         elif kind == "fields":
             psm = mapping(collection.engine.dialect, pointer, name)
             files.append(
-                folder.must_write(
+                ledger.write(
                     f"{name}.mapping.json", lambda file: json.dump({"properties": {"psm": psm}}, file, indent=1)
                 )
             )
@@ -115,10 +74,10 @@ def export(collection: Collection, kind: str, output: Path, progress: Progress =
                 for batch in batches()
                 for built in writer.build(batch)
             )
-            files.append(folder.must_write(f"{name}.fields.jsonl", lambda file: file.writelines(fields)))
+            files.append(ledger.write(f"{name}.fields.jsonl", lambda file: file.writelines(fields)))
         else:
-            kept = [shown(_sidecar_name(row)) for row in rows if row["reference"] and not _write_sidecar(folder, row)]
-    return {"folder": str(output), "files": files, "count": total - len(kept), "not_overwritten": kept}
+            kept = [shown(_sidecar_name(row)) for row in rows if row["reference"] and not _write_sidecar(ledger, row)]
+    return {"folder": str(output), "files": list(map(str, files)), "count": total - len(kept), "not_overwritten": kept}
 
 
 def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -> Iterator[Json]:
@@ -169,12 +128,10 @@ def _sidecar_name(row: Json) -> str:
     return f"{path}.xmp"
 
 
-def _write_sidecar(folder: Folder, row: Json) -> bool:
+def _write_sidecar(ledger: Ledger, row: Json) -> bool:
+    if not ledger.may_write(name := _sidecar_name(row)):
+        return False
     lists = (row[name] for name in ("tags", "people", "predicted_words"))
     bags = ["".join(f"<rdf:li>{escape(_NOT_XML.sub('', word))}</rdf:li>" for word in words) for words in lists]
-    return folder.write(_sidecar_name(row), lambda file: file.write(_XMP.format(*bags)))
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    ledger.write(name, lambda file: file.write(_XMP.format(*bags)))
+    return True
