@@ -141,7 +141,7 @@ def test_a_vocabulary_as_people_save_it(tmp_path, text):
     ("data", "cause"),
     [
         (b"a\nb,c,d,e\n", "line 2: has more cells"),
-        ("Röcke".encode("utf-16"), "not UTF-8"),
+        ("Röcke".encode("cp1252"), "not UTF-8.*--encoding"),
         (b"tiger\nword\nlion\n", "line 2: 'word' may be a header or a term"),
     ],
 )

@@ -20,7 +20,9 @@ FRESH_SECONDS = 1.0
 def _upgrade(stored: Stored, version: int) -> Stored:
     """Format 1 had one encoder for good, and knew of a rollback only until it was finished."""
     encoders = {"plain_encoder": stored["encoder"], "next_encoder": stored["encoder"]}
-    return stored | encoders | {"rolled_back": bool((stored.get("settling") or {}).get("back"))}
+    # A manifest's empty key was remembered as a field, which every word of a query then matched.
+    fields = {name: spec for name, spec in stored.get("fields", {}).items() if name}
+    return stored | encoders | {"fields": fields, "rolled_back": bool((stored.get("settling") or {}).get("back"))}
 
 
 POINTER_FORMAT = Format(2, _upgrade)

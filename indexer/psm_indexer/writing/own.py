@@ -116,6 +116,7 @@ def _ensure_own_index(lease: Lease, name: str) -> None:
         "dynamic_templates": [
             {"fields": {"path_match": "fields.*", "mapping": keyword}},
             {"numbers": {"path_match": "numbers.*", "mapping": {"type": "double"}}},
+            {"dates": {"path_match": "dates.*", "mapping": {"type": "date"}}},
         ],
         "properties": {
             "title": {"type": "text"},
@@ -123,9 +124,10 @@ def _ensure_own_index(lease: Lease, name: str) -> None:
             "tags": keyword,
             "fields": {"type": "object", "dynamic": True},
             "numbers": {"type": "object", "dynamic": True},
+            "dates": {"type": "object", "dynamic": True},
             **psm,
         },
     }
     settings = SPREAD | {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
     ensure_index(lease.engine, name, pointer.uid, mappings, settings)
-    lease.engine.request("PUT", path_of(name, "_mapping"), {"properties": psm})
+    lease.engine.request("PUT", path_of(name, "_mapping"), mappings)
