@@ -8,14 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pillow_jxl
 import pytest
 from PIL import Image, ImageCms, ImageDraw, PngImagePlugin, TiffImagePlugin
 
 from psm_es.errors import BadImage
 from psm_es.images import decoding
+from psm_es.images.boxes import jxl_size
 from psm_es.images.decoding import Picture, content_hash, decode, read_file, thumbnail
 
-FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF"]
+FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "HEIF", "AVIF", "JPEG2000", "JXL"]
 COLOURS = [(220, 30, 30), (30, 200, 30), (30, 30, 220), (220, 220, 30)]
 # What a camera stores so that each orientation tag turns it upright.
 STORED = {
@@ -168,7 +170,8 @@ def test_bands_join_without_seams(monkeypatch):
     assert decode(saved(image, "PNG"), side=16).image.tobytes() == image.reduce(3).tobytes()
 
 
-def test_a_200_megapixel_panorama_is_read_small():
+def test_a_200_megapixel_panorama_is_read_small(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", decoding.MAX_PIXELS)
     picture = decode(saved(Image.new("L", (40_000, 5_000), 90), "JPEG"))
     assert (picture.width, picture.height) == (40_000, 5_000)
     assert picture.image.size == (2_500, 313)
@@ -253,3 +256,47 @@ def test_only_regular_files_within_the_limit_are_read(tmp_path: Path, monkeypatc
 
 def test_the_content_hash_never_changes():
     assert content_hash(b"abc") == "ba7816bf8f01cfea414140de5dae2223"
+
+
+def test_a_photoshop_file_is_read():
+    header = b"8BPS" + struct.pack(">H6xHIIHH", 1, 3, 64, 96, 8, 3) + bytes(14)
+    assert_quarters(decode(header + b"".join(band.tobytes() for band in quarters().split())))
+
+
+def test_a_heic_that_only_exif_turns_is_upright():
+    exif = Image.Exif()
+    exif[0x0112], exif[0x0131] = 1, "editor"
+    data = saved(Image.fromarray(STORED[6](np.asarray(quarters()))), "HEIF", exif=exif.tobytes())
+    tag = struct.pack(">HHI", 0x0112, 3, 1)
+    assert_quarters(decode(data.replace(tag + b"\0\1", tag + b"\0\6"), side=16))
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_rows": 1}])
+def test_a_jpeg_that_lacks_its_last_blocks_is_read(options):
+    data = saved(noise(400, 400), "JPEG", **options)
+    top = (0, 0, 400, 368)
+    assert decode(data[:-1500]).image.crop(top).tobytes() == decode(data).image.crop(top).tobytes()
+
+
+@pytest.mark.parametrize("use_container", [False, True])
+@pytest.mark.parametrize("size", [(64, 64), (96, 64), (40, 72), (601, 37), (1000, 750)])
+def test_a_jpeg_xl_files_size_is_known_before_it_is_decoded(size, use_container):
+    data = saved(Image.new("L", size), "JXL", use_container=use_container, effort=1)
+    assert jxl_size(data) == size
+    with pytest.raises(BadImage, match="too large"):
+        decode(data[:-3], max_pixels=1000)
+
+
+def test_a_jpeg_xl_file_that_was_a_jpeg_is_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    jpeg = saved(Image.fromarray(STORED[6](np.asarray(quarters()))), "JPEG", exif=exif.tobytes())
+    encoder = pillow_jxl.Encoder(mode="RGB", lossless=True, quality=100, decoding_speed=0, effort=3, use_container=True)
+    assert_quarters(decode(encoder(jpeg, 64, 96, jpeg_encode=True), side=16))
+
+
+def test_jpeg_xl_without_the_extra_names_it(monkeypatch):
+    data = saved(quarters(), "JXL")
+    monkeypatch.setitem(sys.modules, "pillow_jxl.JpegXLImagePlugin", None)
+    with pytest.raises(BadImage, match=r"\.\[jxl\]"):
+        decode(data)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from PIL import ExifTags, Image, ImageChops, UnidentifiedImageError
 
 from psm_es.errors import BadImage
+from psm_es.images.boxes import JXL_STARTS, heif_turns_itself, jxl_size
 from psm_es.images.colour import to_srgb
 from psm_es.images.formats import JPEG_START, PNG_START, is_raw, lacks_scans, open_image, png_without_metadata
 
@@ -22,6 +23,9 @@ MAX_SIDE = 200_000
 _HUGE_PIXELS = 64_000_000
 _huge_turn = threading.Lock()
 
+_READABLE = "JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC, AVIF, JPEG XL, JPEG 2000, PSD or camera RAW"
+_LEAST_KEPT = 0.9
+"""The share of its rows that a JPEG which is cut off must have whole."""
 _JPEG_END = b"\xff\xd9"
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -49,15 +53,17 @@ def allow_large_images() -> None:
     Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
-def read_file(path: str) -> bytes:
+def read_file(path: str, first: int | None = None) -> bytes:
+    """The whole file, or only its `first` bytes."""
     try:
         # Without O_NONBLOCK, opening a named pipe waits for a writer.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise BadImage("not a regular file")
-            _check_bytes(status.st_size)
-            return file.read(status.st_size)
+            size = min(status.st_size, first or status.st_size)
+            _check_bytes(size)
+            return file.read(size)
     except OSError as error:
         raise BadImage(f"cannot be read: {error.strerror}") from error
     except ValueError as error:
@@ -75,11 +81,13 @@ def decode(data: bytes, side: int = 224, max_pixels: int = MAX_PIXELS) -> Pictur
         raise BadImage("the file is empty")
     _check_bytes(len(data))
     try:
+        if data.startswith(JXL_STARTS):
+            return _decode_jxl(data, side, max_pixels)
         return _decode_raw(data, side, max_pixels) if is_raw(data) else _decode_or_repair(data, side, max_pixels)
     except BadImage:
         raise
     except UnidentifiedImageError as error:
-        raise BadImage("not a readable JPEG, PNG, WebP, GIF, TIFF, BMP, HEIC, AVIF or camera RAW image") from error
+        raise BadImage(f"not a readable {_READABLE} image") from error
     except Image.DecompressionBombError as error:
         # Pillow warns at its limit, and refuses at twice that.
         limit = min(max_pixels, 2 * (Image.MAX_IMAGE_PIXELS or max_pixels))
@@ -133,7 +141,7 @@ def _decode(data: bytes, side: int, max_pixels: int, orientation: int | None = N
             if not drafted:
                 width, height = image.size
             # Asked after loading, because the TIFF and HEIC decoders turn the image and clear the tag.
-            orientation = orientation or _orientation(image)
+            orientation = orientation or _orientation(image, data)
             # Averaging blocks is cheap but coarse, so the last factor of two is left to the caller's filter,
             # unless the decoder has already averaged the fine detail away.
             least = side if image.size != (width, height) else 2 * side
@@ -142,8 +150,11 @@ def _decode(data: bytes, side: int, max_pixels: int, orientation: int | None = N
     return _upright(small, width, height, orientation)
 
 
-def _orientation(image: Image.Image) -> int:
+def _orientation(image: Image.Image, data: bytes) -> int:
     try:
+        # The HEIC plugin clears the tag even where only the tag says how to turn the picture.
+        if image.format == "HEIF" and not heif_turns_itself(data):
+            return int(image.info.get("original_orientation") or 1)
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Damaged EXIF must not cost the picture.
         return 1
@@ -156,18 +167,33 @@ def _upright(image: Image.Image, width: int, height: int, orientation: int) -> P
 
 
 def _decode_unterminated(data: bytes, side: int, max_pixels: int) -> Picture:
-    """Supplies a JPEG's missing end marker, unless the picture is missing too.
+    """Supplies a JPEG's missing end marker, unless more than the last rows of the picture are missing too.
 
     Given the marker, the decoder silently invents whatever is absent. But it ignores bytes that follow a
-    complete picture, so one that changes when junk is added before the marker was cut off.
+    complete picture, so it was cut off where it changes when junk is added before the marker.
     """
     # An interrupted copy leaves zeros, which would pass for picture data. One may be the picture's own.
     data = data.rstrip(b"\0") + b"\0"
-    picture = _decode(data + _JPEG_END, side, max_pixels)
-    with_junk = _decode(data + bytes(range(1, 255)) * 16 + _JPEG_END, side, max_pixels)
-    if ImageChops.difference(picture.image, with_junk.image).getbbox() or lacks_scans(data):
+    junk = bytes(range(1, 255)) * 16
+    plain, with_junk = (_decode(data + end + _JPEG_END, side, max_pixels, orientation=1).image for end in (b"", junk))
+    changed = ImageChops.difference(plain, with_junk).getbbox()
+    if (changed and changed[1] < _LEAST_KEPT * plain.height) or lacks_scans(data):
         raise BadImage("corrupt image: the file is cut off before the end of the picture")
-    return picture
+    return _decode(data + _JPEG_END, side, max_pixels)
+
+
+def _decode_jxl(data: bytes, side: int, max_pixels: int) -> Picture:
+    try:
+        from pillow_jxl.JpegXLImagePlugin import JXLImageFile
+    except ImportError as error:
+        raise BadImage("JPEG XL needs the jxl extra; in the checkout: pip install '.[jxl]'") from error
+
+    width, height = jxl_size(data)
+    _check_pixels(width, height, max_pixels)
+    with _huge_turn if width * height > _HUGE_PIXELS else nullcontext(), JXLImageFile(io.BytesIO(data)) as image:
+        # The decoder turns the picture, unless it gives back the JPEG that the file was made from.
+        orientation = _orientation(image, data) if image.jpeg else 1
+        return _upright(to_srgb(image, max(1, min(image.size) // (2 * side))), *image.size, orientation)
 
 
 def _decode_raw(data: bytes, side: int, max_pixels: int) -> Picture:
