@@ -19,8 +19,9 @@ from PIL import Image
 from psm_es.errors import Busy, PsmError
 from psm_indexer.commands.crawl import crawl
 from psm_indexer.crawl.addresses import host_of, resolve
+from psm_indexer.crawl.examples import learn_selector
 from psm_indexer.crawl.manifest import build_manifest
-from psm_indexer.crawl.options import MAX_PAGE_BYTES, Selectors
+from psm_indexer.crawl.options import MAX_PAGE_BYTES, Example, Selectors
 from psm_indexer.crawl.page import MAX_IMAGES, read_page
 from psm_indexer.crawl.phrases import file_words, phrase
 from psm_indexer.crawl.store import Store
@@ -373,3 +374,54 @@ def test_numbering_and_machine_made_names_are_not_words():
         *("Taj", "Blur", "3.5 inch disk", "")
     ]
     assert file_words(f"{BASE}IMG_2041-redFox2-1024x768-9f8e7d6c.jpg?w=3") == "red fox"
+
+
+def tiles(template, *names):
+    return "<p>Welcome</p>" + "".join(template.format(name) for name in names)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '<div><img src="{0}.png"><p class="by">Bo</p><p class="post-123 what">The {0}</p></div>',
+        '<div class="item"><img src="{0}.png"><p>Bo</p><p>The <b>{0}</b></p><p>Buy</p></div>',
+        '<table><tr><td><img src="{0}.png"></td><td>1901</td><td><i>The {0}</i> (oil)</td></tr></table>',
+        '<img src="{0}.png" srcset="{0}-large.png 2x"><center>The {0}</center><p>More text</p>',
+    ],
+)
+def test_one_example_teaches_where_captions_are(template):
+    selector = learn_selector(
+        [Example(f"{BASE}otter.png", "the otter")], {BASE: tiles(template, "heron", "otter")}, AUTOMATIC
+    )
+    page, _ = read_page(BASE, tiles(template, "stork", "crane"), Selectors(caption=selector))
+    assert [sighting.captions for sighting in page.sightings] == [["The stork"], ["The crane"]]
+
+
+@pytest.mark.parametrize(
+    ("example", "message"),
+    [(("lost.png", "Otter"), "No page .* shows lost.png"), (("otter.png", "Heron"), "'Heron' is not")],
+)
+def test_an_example_that_is_not_on_the_page_is_named(example, message):
+    with pytest.raises(PsmError, match=message):
+        learn_selector([Example(*example)], {BASE: '<div><img src="otter.png"><p>Otter</p></div>'}, AUTOMATIC)
+
+
+def test_a_crawl_learns_from_an_example_and_obeys_robot_headers(site, tmp_path):
+    def tagged(reply, rules):
+        return 200, {"Content-Type": "text/html", **reply[1], "X-Robots-Tag": rules}, reply[2]
+
+    tile = '<div><img src="/{0}.png"><p>By Bo</p><p class="what">The {0}</p></div>'
+    site.routes |= {f"/{name}.png": png(name) for name in ("otter", "hidden")}
+    site.routes |= {
+        "/": tiles(tile, "otter", "heron", "private") + '<a href="/closed">more</a>',
+        "/heron.png": tagged(png("heron"), "max-image-preview: none, otherbot: noindex, none"),
+        "/private.png": tagged(png("private"), "psm-es: noindex"),
+        "/closed": tagged(
+            (200, {}, (tile.format("hidden") + '<a href="/beyond">on</a>').encode()), "NoIndex, nofollow"
+        ),
+    }
+    assert "No page among" in start(site.url, tmp_path, "--example", "/lost.png", "x").communicate(timeout=120)[1]
+    summary = run(site.url, tmp_path, "--example", f"{site.url}/otter.png", "The otter")
+    assert summary["caption_selector"] == "p.what"
+    assert [row["captions"] for row in lines(tmp_path / "manifest.jsonl")] == [["The otter"], ["The heron"]]
+    assert not {"/hidden.png", "/beyond"} & set(site.requests)

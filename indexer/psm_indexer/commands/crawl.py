@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 from rich.console import Console
 
+from psm_es.commands.shared import say
 from psm_es.errors import PsmError
-from psm_indexer.crawl.options import Options, Selectors
+from psm_indexer.crawl.options import Example, Options, Selectors
 
 if TYPE_CHECKING:
     from psm_indexer.crawl.run import Summary
@@ -34,6 +35,14 @@ _POSITIVE = click.FloatRange(min=0, min_open=True)
 @click.option("--max-minutes", type=_POSITIVE, default=Options.max_minutes, help="Time for this run.")
 @click.option("--delay", type=click.FloatRange(min=0), default=Options.delay, help="Seconds between a host's requests.")
 @click.option("--min-size", type=click.IntRange(min=0), default=Options.min_size, help="Shorter images are icons (px).")
+@click.option(
+    "--example",
+    "examples",
+    type=(str, str),
+    multiple=True,
+    metavar="IMAGE_URL CAPTION",
+    help="An image on one of the URLs' pages, and its caption, to learn where captions are. May be repeated.",
+)
 @click.option("--image-selector", "image", default="", metavar="CSS", help="Take only the images in these elements.")
 @click.option("--caption-selector", "caption", default="", metavar="CSS", help="These elements are the captions.")
 @click.option("--text-selector", "text", default="", metavar="CSS", help="Take nearby text from these elements only.")
@@ -49,8 +58,11 @@ def crawl(output: Path, as_json: bool, **given: Any) -> None:
     from psm_indexer.crawl.run import run_crawl
 
     selectors = Selectors(**{field.name: given.pop(field.name) for field in fields(Selectors)})
+    examples = tuple(Example(*pair) for pair in given.pop("examples"))
+    if examples and selectors.caption:
+        raise click.UsageError("--example learns --caption-selector, so give only one of them.")
     with Console(stderr=True).status("Crawling") as status:
-        summary = run_crawl(Options(selectors=selectors, **given), output, status.update)
+        summary = run_crawl(Options(selectors=selectors, examples=examples, **given), output, status.update)
     next_command = shlex.join(["psm-es", "index", summary.manifest])
     if as_json:
         click.echo(json.dumps({**asdict(summary), "next": next_command}))
@@ -59,14 +71,16 @@ def crawl(output: Path, as_json: bool, **given: Any) -> None:
 
 
 def _print_summary(summary: "Summary", next_command: str) -> None:
-    click.echo(f"Images: {summary.images:,}. Pages read: {summary.pages:,}.")
+    if summary.caption_selector:
+        say(f"Captions come from --caption-selector {shlex.quote(summary.caption_selector)}.")
+    say(f"Images: {summary.images:,}. Pages read: {summary.pages:,}.")
     if summary.left_out:
-        click.echo(f"Left out, and listed in {summary.report}:")
+        say(f"Left out, and listed in {summary.report}:")
     for kind, reasons in summary.left_out.items():
         for reason, count in reasons.items():
-            click.echo(f"{count:>8,} {kind}{'s' * (count != 1)}: {reason}")
+            say(f"{count:>8,} {kind}{'s' * (count != 1)}: {reason}")
     if summary.stopped_by:
         remedy = "Raise it and run" if summary.stopped_by.startswith("--") else "Run"
-        click.echo(f"Stopped by {summary.stopped_by}. {remedy} the command again to continue.")
+        say(f"Stopped by {summary.stopped_by}. {remedy} the command again to continue.")
     if summary.images:
-        click.echo(f"Index them with:\n  {next_command}")
+        say("Index them with:", f"  {next_command}")

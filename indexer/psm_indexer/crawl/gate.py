@@ -13,8 +13,8 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 
 from psm_indexer.crawl.addresses import host_of
+from psm_indexer.crawl.options import AGENT
 
-AGENT = "psm-es"
 _MAX_ROBOTS_BYTES = 1_000_000
 
 

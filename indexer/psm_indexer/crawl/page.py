@@ -1,6 +1,7 @@
 """From a page's HTML to its links, and its images with their words."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 
 from cssselect import HTMLTranslator, SelectorError
@@ -11,8 +12,9 @@ from psm_indexer.crawl.addresses import resolve
 from psm_indexer.crawl.closeness import FILE_NAME, PAGE_TITLE, Closeness, Weighted
 from psm_indexer.crawl.image_sources import image_sources
 from psm_indexer.crawl.layout import Spot, lineage, read_layout, selected
-from psm_indexer.crawl.options import Selectors
+from psm_indexer.crawl.options import AGENT, Selectors
 from psm_indexer.crawl.phrases import file_words, label, title_parts
+from psm_indexer.crawl.robot_rules import NO_FOLLOW, NO_INDEX, robot_rules
 
 MAX_IMAGES = 10_000
 _REFRESH = re.compile(r"url\s*=\s*['\"]?([^'\"]+)", re.IGNORECASE)
@@ -46,15 +48,23 @@ def check_selectors(selectors: Selectors) -> None:
             raise PsmError(f"{selector!r} is not a usable CSS selector: {error}") from error
 
 
-def read_page(url: str, markup: str, selectors: Selectors) -> tuple[Page, list[str]]:
-    """The page, and the addresses that it links to."""
+def parse_page(url: str, markup: str) -> tuple[html.HtmlElement, str] | None:
+    """Its root element, and the address from which its links count. None for an empty page."""
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     try:
         root = html.document_fromstring(markup.encode(errors="replace"), parser)
     except etree.ParserError:
+        return None
+    return root, resolve(url, root.xpath("string(//base/@href)")) or url
+
+
+def read_page(url: str, markup: str, selectors: Selectors, headers: Sequence[str] = ()) -> tuple[Page, list[str]]:
+    """The page, and the addresses that it links to. `headers` are the values of `X-Robots-Tag`."""
+    if not (parsed := parse_page(url, markup)):
         return Page(url, [], []), []
-    base = resolve(url, root.xpath("string(//base/@href)")) or url
-    rules = _robot_rules(root)
+    root, base = parsed
+    metas = (meta.get("content", "") for meta in root.iter("meta") if meta.get("name", "").lower() in ("robots", AGENT))
+    rules = robot_rules([*headers, *metas])
     layout = read_layout(root, base, selectors)
     closeness = Closeness(layout, only_chosen_text=bool(selectors.text))
     titles = title_parts(root.findtext("head/title") or "")
@@ -71,16 +81,11 @@ def read_page(url: str, markup: str, selectors: Selectors) -> tuple[Page, list[s
     if len(layout.spots) > MAX_IMAGES:
         sightings.append(Sighting([], refusal=f"after the first {MAX_IMAGES:,} images of its page"))
     texts = {*titles, *(block.text for block in layout.blocks), *(text for s in sightings for text in s.captions)}
-    return Page(url, sorted(texts), sightings), [] if rules & {"nofollow", "none"} else _links(root, base)
-
-
-def _robot_rules(root: html.HtmlElement) -> set[str]:
-    contents = (meta.get("content", "") for meta in root.iter("meta") if meta.get("name", "").lower() == "robots")
-    return set(re.findall(r"[\w:-]+", " ".join(contents).lower()))
+    return Page(url, sorted(texts), sightings), [] if rules & NO_FOLLOW else _links(root, base)
 
 
 def _refusal(spot: Spot, sources: list[str], wanted: set[html.HtmlElement] | None, rules: set[str]) -> str:
-    if rules & {"noindex", "noimageindex", "none"}:
+    if rules & NO_INDEX:
         return "the page asks robots not to index it"
     if not sources:
         return "no http(s) address"

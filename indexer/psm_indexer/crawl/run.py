@@ -4,7 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from twisted.python.failure import Failure
 
 from psm_es.errors import PsmError
 from psm_indexer.crawl.addresses import allowed_hosts, host_of, start_address
-from psm_indexer.crawl.gate import AGENT, Gate, other_host
+from psm_indexer.crawl.gate import Gate, other_host
 from psm_indexer.crawl.manifest import build_manifest
-from psm_indexer.crawl.options import MAX_IMAGE_BYTES, Options
+from psm_indexer.crawl.options import AGENT, MAX_IMAGE_BYTES, Options
 from psm_indexer.crawl.page import check_selectors
 from psm_indexer.crawl.spider import IN_FLIGHT, ImageSpider
 from psm_indexer.crawl.store import MANIFEST, REPORT, Omission, Store, Task
@@ -34,6 +34,8 @@ class Summary:
     """The limit's option, INTERRUPTED, or None if nothing is left to fetch."""
     manifest: str
     report: str
+    caption_selector: str
+    """The one that was given or learned, if any."""
 
 
 def run_crawl(options: Options, folder: Path, progress: Callable[[str], None]) -> Summary:
@@ -42,10 +44,10 @@ def run_crawl(options: Options, folder: Path, progress: Callable[[str], None]) -
     hosts = allowed_hosts(urls, options.allow_hosts)
     check_selectors(options.selectors)
     try:
-        with closing(Store(folder, options.selectors)) as store:
+        with closing(Store(folder, None if options.examples else options.selectors)) as store:
             store.add(Task("page", url) for url in urls)
-            limit = _fetch(store, options, hosts, progress)
-            return _finish(store, options, hosts, limit)
+            spider = _fetch(store, options, hosts, progress)
+            return _finish(store, replace(options, selectors=spider.selectors), hosts, spider.limit)
     except (OSError, sqlite3.Error) as error:
         raise PsmError(f"Cannot keep the crawl in {folder}: {error}. Once that is put right, run it again.") from error
 
@@ -76,8 +78,7 @@ def scrapy_settings(options: Options, hosts: frozenset[str]) -> dict[str, Any]:
     }
 
 
-def _fetch(store: Store, options: Options, hosts: frozenset[str], progress: Callable[[str], None]) -> str:
-    """Returns the option that stopped the crawl, if one did."""
+def _fetch(store: Store, options: Options, hosts: frozenset[str], progress: Callable[[str], None]) -> ImageSpider:
     process = CrawlerProcess(scrapy_settings(options, hosts))
     crawler = process.create_crawler(ImageSpider)
     failures: list[Failure] = []
@@ -88,7 +89,7 @@ def _fetch(store: Store, options: Options, hosts: frozenset[str], progress: Call
     assert isinstance(crawler.spider, ImageSpider)
     if crawler.spider.error:
         raise crawler.spider.error
-    return crawler.spider.limit
+    return crawler.spider
 
 
 def _finish(store: Store, options: Options, hosts: frozenset[str], limit: str) -> Summary:
@@ -106,7 +107,8 @@ def _finish(store: Store, options: Options, hosts: frozenset[str], limit: str) -
     for (kind, reason), count in Counter((omission.kind, omission.reason) for omission in omissions).items():
         left_out.setdefault(kind, {})[reason] = count
     stopped_by = _stopped_by([task for task in waiting if host_of(task.url) in hosts], options, limit)
-    return Summary(pages, len(rows), left_out, stopped_by, str(store.folder / MANIFEST), str(store.folder / REPORT))
+    manifest, report = str(store.folder / MANIFEST), str(store.folder / REPORT)
+    return Summary(pages, len(rows), left_out, stopped_by, manifest, report, options.selectors.caption)
 
 
 def _not_reached(task: Task, hosts: frozenset[str]) -> Omission:

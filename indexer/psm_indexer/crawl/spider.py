@@ -1,6 +1,7 @@
 """Fetch what the store has waiting, a few addresses at a time, and record what comes back."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
@@ -10,11 +11,14 @@ from scrapy.http import HtmlResponse, Response, XmlResponse
 from scrapy.linkextractors import IGNORED_EXTENSIONS
 from twisted.python.failure import Failure
 
+from psm_es.errors import PsmError
 from psm_es.images.formats import open_image
-from psm_indexer.crawl.addresses import file_name, host_of
+from psm_indexer.crawl.addresses import file_name, host_of, start_address
+from psm_indexer.crawl.examples import learn_selector
 from psm_indexer.crawl.gate import OutOfTime, Refused, other_host
 from psm_indexer.crawl.options import MAX_IMAGE_BYTES, MAX_PAGE_BYTES, MEGABYTE, Options
 from psm_indexer.crawl.page import read_page
+from psm_indexer.crawl.robot_rules import NO_INDEX, robot_rules
 from psm_indexer.crawl.store import Store, Task
 
 IN_FLIGHT = 4
@@ -32,13 +36,34 @@ class ImageSpider(Spider):
         self._store, self._options, self._hosts, self._progress = store, options, hosts, progress
         self._pages, self._bytes = store.totals()
         self._in_flight = 0
+        self.selectors = options.selectors
         self.limit = ""
         """The option that stopped the crawl, if one did."""
         self.error: Exception | None = None
 
     async def start(self) -> AsyncIterator[Any]:
+        try:
+            if self._options.examples:
+                pages = dict([await self._start_page(start_address(url)) for url in self._options.urls])
+                caption = learn_selector(self._options.examples, pages, self.selectors)
+                self.selectors = replace(self.selectors, caption=caption)
+                self._store.use_selectors(self.selectors)
+        except Exception as error:  # Scrapy would log it and carry on.
+            self.error = error
+            return
         for request in self._after(lambda: None):
             yield request
+
+    async def _start_page(self, url: str) -> tuple[str, str]:
+        """Its address after redirects, and its HTML."""
+        assert self.crawler.engine is not None
+        try:
+            response = await self.crawler.engine.download_async(Request(url, meta={"download_maxsize": MAX_PAGE_BYTES}))
+        except Exception as error:  # Each download handler has its own family of errors.
+            raise PsmError(f"Cannot read {url} to find the examples: {str(error) or type(error).__name__}.") from error
+        if response.status != HTTPStatus.OK:
+            raise PsmError(f"Cannot read {url} to find the examples: HTTP {response.status}.")
+        return response.url, response.text if isinstance(response, HtmlResponse | XmlResponse) else ""
 
     def _received(self, response: Response, task: Task) -> list[Request]:
         self._in_flight -= 1
@@ -91,17 +116,20 @@ class ImageSpider(Spider):
         return self._store.take("page", self._options.max_depth)
 
     def _record(self, response: Response, task: Task) -> None:
+        headers = [value.decode("latin-1") for value in response.headers.getlist("X-Robots-Tag")]
         if response.status != HTTPStatus.OK:
             self._store.drop(task, "download failed", f"HTTP {response.status}")
+        elif task.kind == "image" and robot_rules(headers) & NO_INDEX:
+            self._store.drop(replace(task, fallbacks=()), "its server asks robots not to index it")
         elif task.kind == "image":
             self._record_image(response.body, task)
         elif isinstance(response, HtmlResponse | XmlResponse):
-            self._record_page(response.url, response.text, len(response.body), task)
+            self._record_page(response.url, response.text, len(response.body), headers, task)
         else:
             self._store.drop(task, "not HTML")
 
-    def _record_page(self, url: str, markup: str, size: int, task: Task) -> None:
-        page, links = read_page(url, markup, self._options.selectors)
+    def _record_page(self, url: str, markup: str, size: int, headers: list[str], task: Task) -> None:
+        page, links = read_page(url, markup, self.selectors, headers)
         wanted = [sighting.sources for sighting in page.sightings if not sighting.refusal]
         images = [Task("image", sources[0], 0, url, sources[1:]) for sources in wanted]
         links = [link for link in links if file_name(link).suffix.lower() not in _NOT_PAGES]

@@ -56,7 +56,8 @@ class Omission:
 
 
 class Store:
-    def __init__(self, folder: Path, selectors: Selectors) -> None:
+    def __init__(self, folder: Path, selectors: Selectors | None) -> None:
+        """Without `selectors`, call `use_selectors` before the first page is kept."""
         self.folder = folder
         if not (folder / STATE).exists():
             _refuse_foreign_files(Ledger(folder, "--output"))
@@ -64,7 +65,8 @@ class Store:
         self._db = _open(folder / STATE)
         self._ledger = Ledger(folder, "--output", self._is_older)
         _refuse_foreign_files(self._ledger)
-        self._check_selectors(selectors)
+        if selectors:
+            self.use_selectors(selectors)
         with self._db:
             # Failures get another chance, and refusals are judged again by this run's options.
             self._db.execute("UPDATE tasks SET state = 'queued' WHERE state != 'done'")
@@ -72,6 +74,13 @@ class Store:
     def close(self) -> None:
         self._ledger.close()
         self._db.close()
+
+    def use_selectors(self, selectors: Selectors) -> None:
+        current = orjson.dumps(selectors)
+        if self.totals()[0] and self._db.execute("SELECT json FROM selectors").fetchone() != (current,):
+            raise PsmError(f"{self.folder} holds a crawl with other selectors. Repeat them, or change --output.")
+        with self._db:
+            self._db.execute("REPLACE INTO selectors (rowid, json) VALUES (1, ?)", (current,))
 
     def add(self, tasks: Iterable[Task]) -> None:
         with self._db:
@@ -162,13 +171,6 @@ class Store:
             return False
         digest = content_hash(path.read_bytes())
         return bool(self._db.execute("SELECT 1 FROM written WHERE digest = ?", (digest,)).fetchone())
-
-    def _check_selectors(self, selectors: Selectors) -> None:
-        current = orjson.dumps(selectors)
-        if self.totals()[0] and self._db.execute("SELECT json FROM selectors").fetchone() != (current,):
-            raise PsmError(f"{self.folder} holds a crawl with other selectors. Repeat them, or change --output.")
-        with self._db:
-            self._db.execute("REPLACE INTO selectors (rowid, json) VALUES (1, ?)", (current,))
 
 
 def _refuse_foreign_files(ledger: Ledger) -> None:
