@@ -7,14 +7,19 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
+from PIL import Image, PngImagePlugin
 from werkzeug import Request, Response
 
 from faults import faulty, serving
 from pictures import draw, ids, kinds, png, write_manifest, write_pictures
+from psm_es.cli import cli
 from psm_es.document.schema import psm_of
+from psm_es.errors import BadImage
 from psm_indexer.features import extraction
 from psm_indexer.ingest import run
 from psm_indexer.ingest.own import synchronise
+from psm_indexer.metadata import sidecars
 
 
 def test_every_document_has_concepts_and_predicted_words(site):
@@ -237,13 +242,152 @@ def test_mixed_and_many_columns_lose_nothing(site):
         assert ids(site.search(query)) == [id]
 
 
-def test_typed_prices_are_compared_as_numbers(site):
-    for row, price in zip(site.rows, ["9,5", "12,50 €", "$1,300.00", "200", "1,300"], strict=False):
-        row |= {"id": price, "price": price}
-    assert site.index()["notes"] == {"ambiguous number": 1}
-    assert ids(site.search("price:10..", sort="price")) == ["12,50 €", "200", "$1,300.00"]
-    assert ids(site.search("price:..9,5")) == ["9,5"]
-    assert "1.3 or 1300" in site.refused("search", "price:1,300..")
+def test_typed_columns_are_compared_and_sorted_by_their_values(site):
+    cells = [("950", "25/12/2018", "2 kg"), ("1.300,50", "04/05/2019", "500 g"), ("15.000", "30/01/2021", "1 kg")]
+    for row in site.rows:
+        del row["date"]
+    for row, (price, day, weight) in zip(site.rows, cells, strict=False):
+        row |= {"id": price, "price": price, "date": day, "weight": weight}
+    site.rows[3] |= {"price": "2024-03-01", "due": "01/02/2024"}
+    summary = site.index()
+    types = {column["name"]: column["type"] for column in summary["columns"]}
+    assert types.items() >= {"price": "number, decimal-comma", "date": "date, day-first", "split": "text"}.items()
+    assert ids(site.search("price:1000..", sort="-price")) == ["15.000", "1.300,50"]
+    assert ids(site.search("date:2018..", sort="date")) == ["950", "1.300,50", "15.000"]
+    assert ids(site.search("date:2019-05")) == ["1.300,50"]
+    assert ids(site.search("weight:..1kg", sort="weight")) == ["1.300,50", "15.000"]
+    misfits = [finding["reason"] for finding in site.run("report") if finding["kind"] == "cell that does not fit"]
+    assert [reason[:18] for reason in misfits] == ["price '2024-03-01'", "due '01/02/2024' i"]
+
+    assert "--column-type due=day-first" in site.refused("search", "due:2024-02..")
+    assert "no column is named 'dew'" in site.refused(
+        "index", site.folder / "manifest.jsonl", "--column-type", "dew=date"
+    )
+    assert site.index("--column-type", "Due=day-first")["encoded"] == 0
+    assert site.index()["written"] == 0
+    assert ids(site.search("due:2024-02..")) == ["red-stripes-3"]
+
+
+def test_a_dry_run_shows_the_reading_and_writes_nothing(site):
+    manifest = site.folder / "m.csv"
+    manifest.write_text("Bild;Wörter;Preis\nreddots-1.png;Käfer;1,50 €\nreddots-2.png;Hund;2 €\n", "cp1252")
+    assert "--encoding cp1252" in site.refused("index", manifest, "--dry-run")
+    shown = site.invoke("index", manifest, "--dry-run", "--encoding", "cp1252").stdout
+    assert shown.startswith("Bild    path\nWörter  field: text\nPreis   field: number, in eur\n")
+    assert '{"Preis": [1.5]}' in shown
+    assert site.indices() == []
+    summary = site.run("index", manifest, "--encoding", "cp1252", "--encoder", "classic")
+    assert "These columns hold text: 'Wörter'" in summary["no_words"]
+    assert "no_words" not in site.run("index", manifest, "--tags-column", "Wörter")
+
+
+def test_a_product_is_one_document_and_its_unread_image_is_tried_again(site):
+    site.rows[0]["path"] = "redstripes-0.png, second.png, lost.png"
+    (site.folder / "second.png").write_bytes(b"not yet")
+    assert (site.index()["count"], site.index()["written"]) == (60, 1)
+    (site.folder / "second.png").write_bytes(png("blue", "dots", 88))
+    assert [entry["path"] for entry in site.index()["skipped"]] == [str(site.folder / "lost.png")]
+    assert len(psm_of(site.documents()["red-stripes-0"])["images"]) == 2
+    assert site.index()["written"] == 0
+
+
+def test_an_empty_mount_point_keeps_its_documents(site, tmp_path):
+    def index(*options):
+        return site.run("index", site.folder, "--words", tmp_path / "words.csv", "--encoder", "classic", *options)
+
+    for name, seed in (("mount/deep/a.png", 71), ("mount/b.png", 72), ("old/c.png", 73), ("deleted/d.png", 74)):
+        (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (site.folder / name).write_bytes(png("red", "dots", seed))
+    (site.folder / "clip.MOV").write_bytes(b"video")
+    (tmp_path / "words.csv").write_text("path,id,tags\nb.png,named,far\nreddots-1.png,,near\n")
+    assert index().items() >= {"count": 64, "passed_over": {"mov": 1}}.items()
+    (site.folder / "mount").rename(tmp_path / "away")
+    (site.folder / "mount").mkdir()
+    (site.folder / "old/c.png").rename(site.folder / "c.png")
+    shutil.rmtree(site.folder / "deleted")
+    summary = index()
+    assert (summary["count"], summary["removed"], ids(site.search("tag:far"))) == (63, 2, ["named"])
+    [kept] = summary["skipped"]
+    assert (kept["path"], "(2) are kept" in kept["reason"]) == (str(site.folder / "mount"), True)
+    assert index("--shrunk")["count"] == 61
+
+
+def test_a_sidecar_that_cannot_be_read_once_loses_no_words(site, monkeypatch):
+    def refuse(path, first):  # Permissions would not stop root.
+        raise BadImage("cannot be read: Input/output error")
+
+    def index_with_fault():
+        with monkeypatch.context() as patch:
+            patch.setattr(sidecars, "read_file", refuse)
+            return site.index()
+
+    (site.folder / "reddots-9.txt").write_text("A ladybird")
+    assert "reddots-9.txt" in index_with_fault()["skipped"][0]["path"]
+    assert site.index()["written"] == 1
+    site.rows[19]["title"] = "Changed"
+    assert index_with_fault()["written"] == 0
+    assert site.run("show", "red-dots-9")["captions"] == ["A ladybird"]
+    assert site.index()["written"] == 1
+
+
+def test_an_empty_key_is_indexed_and_a_refused_document_stops_no_other(site):
+    site.rows[0] |= {"": 0}
+    site.index()
+    stored = site.collection.stored("pointer")["_source"]
+    site.collection.save("pointer", stored | {"fields": stored["fields"] | {"": {"exact": "fields."}}})
+    strict = {"properties": {"fields": {"properties": {"odd": {"type": "integer"}}}}}
+    site.engine.request("PUT", f"/{site.name}/_mapping", strict)
+    site.rows[1] |= {"odd": "text"}
+    site.rows[2] |= {"title": "Changed"}
+    summary = site.index()
+    assert (summary["written"], [entry["path"] for entry in summary["skipped"]]) == (1, ["red-stripes-1"])
+    assert "" not in site.collection.pointer().fields
+    assert ids(site.search("unnamed:0")) == ["red-stripes-0"]
+
+
+def test_text_inside_most_files_is_searched_and_not_learned(site):
+    for number, picture in enumerate(sorted(site.folder.glob("*.png"))):
+        text = PngImagePlugin.PngInfo()
+        text.add_text("Description", "Scanned by Acme" if number % 6 else "A grey heron")
+        with Image.open(picture) as image:
+            image.copy().save(picture, pnginfo=text)
+    site.index()
+    labels = site.ranker().live().generation.lexicon.labels
+    assert ("heron" in labels, "acme" in labels) == (True, False)
+    assert site.engine.count(site.name, {"term": {"psm.found": "acme"}}) == 50
+    assert site.index()["written"] == 0
+
+
+def test_names_under_people_are_never_predicted(site):
+    for row in site.rows[:7]:
+        row["tags"] += ["People/Friends/Tilda"]
+    site.index()
+    assert not [label for label in site.ranker().live().generation.lexicon.labels if "tilda" in label]
+    assert len(site.search("Tilda")["hits"]) == 7
+
+
+def test_secrets_in_addresses_reach_no_export(site, tmp_path):
+    with serving(Request.application(lambda request: Response((site.folder / request.path[1:]).read_bytes()))) as url:
+        site.rows = [{"path": f"{url}/{row['path']}?token=s3cret", "tags": row["tags"]} for row in site.rows[:5]]
+        site.index()
+    for kind in ("csv", "jsonl", "xmp"):
+        assert site.run("export", "--format", kind, "--output", tmp_path / "out")["count"] == 5
+    written = [path.name.encode() + path.read_bytes() for path in (tmp_path / "out").iterdir()]
+    assert len(written) == 8
+    assert b"s3cret" not in b"".join(written) + json.dumps(site.search("red")).encode()
+
+
+@pytest.mark.parametrize(
+    ("code", "is_known"), [("DE", True), ("ja", True), ("grc", True), ("xx", False), ("eng", False)]
+)
+def test_only_a_known_language_is_taken(code, is_known):
+    assert ("no known language" in CliRunner().invoke(cli, ["index", "--language", code]).stderr) != is_known
+
+
+def test_output_in_a_legacy_code_page_raises_no_error():
+    code = "from psm_es.commands.shared import say; say('Caf\\xe9 \\u6865')"
+    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert output == b"Caf\xe9 \\u6865\n"
 
 
 def test_an_example_finds_documents_without_an_image(site):

@@ -1,9 +1,11 @@
 import copy
 import io
+import json
 import random
 import struct
 import zlib
 
+import brotli
 import pytest
 from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
@@ -32,12 +34,12 @@ def iptc(*datasets):
     return b"".join(struct.pack(">BBBH", 0x1C, 2, number, len(value)) + value for number, value in datasets)
 
 
-def exif(taken=None, **tags):
+def exif(taken=None, comment=None, **tags):
     block = Image.Exif()
     for name, value in tags.items():
         block[Tag[name]] = (value + "\0").encode("utf-16-le") if name.startswith("XP") else value
-    if taken:
-        block[ExifTags.IFD.Exif] = {Tag.DateTimeOriginal: taken}
+    if taken or comment:
+        block[ExifTags.IFD.Exif] = {Tag.DateTimeOriginal: taken} if taken else {Tag.UserComment: comment}
     return block.tobytes()
 
 
@@ -69,21 +71,23 @@ def read(data, **known):
 
 @pytest.fixture
 def sidecar(tmp_path):
-    def write(content):
-        (tmp_path / "a.xmp").write_bytes(content)
-        return [str(tmp_path / "a.xmp")]
+    def write(content, name="a.xmp"):
+        (tmp_path / name).write_bytes(content)
+        return [str(tmp_path / name)]
 
     return write
 
 
-def test_keywords_from_everywhere_are_united(sidecar):
+def test_keywords_inside_a_file_are_united_and_a_sidecars_replace_them(sidecar):
     data = photo(
         iim=iptc((25, b"reed"), (25, b"lake")),
         xmp=xmp(bag("dc:subject", "lake", "dawn")),
         exif=exif(XPKeywords="fog;桥"),
     )
     record, notes = read(data, tags=["mine"], sidecars=sidecar(xmp(bag("dc:subject", "heron"))))
-    assert (record.tags, notes) == (["mine", "heron", "lake", "dawn", "reed", "fog", "桥"], [])
+    assert (record.tags, notes) == (["mine", "heron"], [])
+    untouched = sidecar(xmp(bag("lr:hierarchicalSubject", "darktable|changed")))
+    assert read(data, sidecars=untouched)[0].tags == ["lake", "dawn", "reed", "fog", "桥"]
 
 
 def test_levels_are_split_and_everything_else_stays_one_tag():
@@ -179,7 +183,17 @@ def test_boilerplate_is_dropped_and_reported():
 
 @pytest.mark.parametrize(
     "text",
-    ["OLYMPUS DIGITAL CAMERA ", "DSC_0042.JPG", "_MG_1234", "P1010001", "PXL_20230101_120000123", "20190504_060708"],
+    [
+        "OLYMPUS DIGITAL CAMERA ",
+        "DSC_0042.JPG",
+        "_MG_1234",
+        "P1010001",
+        "PXL_20230101_120000123",
+        "20190504_060708",
+        "DCF 1.0",
+        "EPSON DSC picture",
+        "filter: 0; hdr: 0; scene: 12; module: photo",
+    ],
 )
 def test_what_cameras_write_is_boilerplate(text):
     assert is_boilerplate(text)
@@ -209,7 +223,7 @@ def test_exported_predictions_are_never_tags(sidecar):
 def test_a_bad_sidecar_is_reported_and_the_rest_is_kept(sidecar, content, reason):
     paths = sidecar(content)
     record, [note] = read(photo(iim=iptc((25, b"reed"))), sidecars=paths)
-    assert (record.tags, note.kind, note.path) == (["reed"], "metadata", paths[0])
+    assert (record.tags, note.kind, note.path) == (["reed"], "sidecar", paths[0])
     assert reason in note.reason
 
 
@@ -245,3 +259,89 @@ def test_random_damage_never_loses_the_record():
 )
 def test_tags_are_split(value, tags):
     assert split_tags(value) == tags
+
+
+def test_a_takeout_sidecar_gives_its_caption_people_and_date(sidecar):
+    said = {"title": "a.jpg", "description": "At the lake", "people": [{"name": "Tilda"}]}
+    paths = sidecar(json.dumps(said | {"photoTakenTime": {"timestamp": "1556950028"}}).encode(), "a.jpg.json")
+    record, _ = read(photo(), sidecars=paths)
+    assert (record.title, record.captions, record.people) == ("", ["At the lake"], ["Tilda"])
+    assert record.fields == {"date": "2019-05-04T06:07:08"}
+    assert read(photo(exif=exif("2019:05:04 08:07:08")), sidecars=paths)[0].fields == {"date": "2019-05-04T08:07:08"}
+    assert read(photo(), sidecars=sidecar(json.dumps(said).encode(), "a.json"))[0].captions == []
+
+
+def test_a_text_file_is_a_caption_unless_it_holds_only_numbers(sidecar):
+    assert read(photo(), sidecars=sidecar("A café\r\n".encode("utf-8-sig"), "a.txt"))[0].captions == ["A café"]
+    assert read(photo(), sidecars=sidecar(b"0 0.5 0.5 0.1 0.2\n", "a.txt"))[0].captions == []
+
+
+def test_a_raw_twins_keywords_count(sidecar):
+    twin = sidecar(photo("TIFF", tiffinfo={Tag.XMLPacket: xmp(bag("dc:subject", "heron"))}), "a.DNG")
+    assert read(photo(iim=iptc((25, b"reed"))), sidecars=twin)[0].tags == ["reed", "heron"]
+
+
+def test_creator_place_and_rating_are_fields():
+    rated = 'xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="4" ps:City="Třeboň"'
+    data = photo(xmp=xmp(bag("dc:creator", "Bo"), rated), iim=iptc((90, b"T?ebo?"), (101, b"Czechia")))
+    assert read(data)[0].fields == {"creator": "Bo", "city": "Třeboň", "country": "Czechia", "rating": "4"}
+
+
+@pytest.mark.parametrize(
+    ("comment", "captions"),
+    [
+        (b"ASCII\0\0\0A heron", ["A heron"]),
+        (b"UNICODE\0" + "Třeboň".encode("utf-16-le"), ["Třeboň"]),
+        (b"UNICODE\0" + "Třeboň".encode("utf-16-be"), ["Třeboň"]),
+        (bytes(8) + b"\x01\x02ab\x03", []),
+        (b"ASCII\0\0\0      ", []),
+    ],
+)
+def test_a_user_comment_is_a_caption(comment, captions):
+    assert read(photo(exif=exif(comment=comment)))[0].captions == captions
+
+
+def test_extended_xmp_is_put_together():
+    packet, data = xmp(bag("dc:subject", "heron")), photo(xmp=xmp(bag("dc:subject", "reed")))
+    for offset, piece in ((0, packet[:300]), (300, packet[300:])):
+        body = b"http://ns.adobe.com/xmp/extension/\0" + b"A" * 32 + struct.pack(">II", len(packet), offset) + piece
+        data = data[:2] + b"\xff\xe1" + struct.pack(">H", len(body) + 2) + body + data[2:]
+    assert read(data)[0].tags == ["reed", "heron"]
+
+
+@pytest.mark.parametrize(
+    ("start", "kind", "body"),
+    [
+        (b"JXL ", b"xml ", xmp(bag("dc:subject", "heron"))),
+        (b"JXL ", b"brob", b"xml " + brotli.compress(xmp(bag("dc:subject", "heron")))),
+        (b"JXL ", b"Exif", bytes(4) + exif(XPKeywords="heron")[6:]),
+        (b"jP  ", b"uuid", bytes.fromhex("be7acfcb97a942e89c71999491e3afac") + xmp(bag("dc:subject", "heron"))),
+    ],
+    ids=["xmp", "compressed xmp", "exif", "jpeg 2000"],
+)
+def test_boxes_give_their_keywords(start, kind, body):
+    data = b"\0\0\0\x0c" + start + b"\r\n\x87\n" + struct.pack(">I", len(body) + 8) + kind + body
+    assert read(data)[0].tags == ["heron"]
+
+
+@pytest.mark.parametrize("joined", [b"heron, reed", b"heron; reed"])
+def test_keywords_in_one_item_are_split(joined):
+    assert read(photo(iim=iptc((25, joined))))[0].tags == ["heron", "reed"]
+
+
+def test_xmp_wins_over_its_lossy_copy():
+    long = "A grey heron that stands in the reeds at dawn"
+    copies = [b"T?ebo?", "Třeboň".encode("cp1250"), long[:32].encode(), b"UK"]
+    data = photo(xmp=xmp(bag("dc:subject", "Třeboň", long, "東京")), iim=iptc(*((25, copy) for copy in copies)))
+    assert read(data)[0].tags == ["Třeboň", long, "東京", "UK"]
+
+
+def test_the_cameras_time_beats_a_bare_date():
+    data = photo(xmp=xmp("", 'ps:DateCreated="2019-05-04"'), exif=exif("2019:05:04 06:07:08"))
+    assert read(data)[0].fields == {"date": "2019-05-04T06:07:08"}
+
+
+def test_bookkeeping_is_no_tag_and_only_names_are_people():
+    flat = bag("dc:subject", "darktable", "changed", "Uncategorised", "DCF 1.0", "People/Friends/Tilda")
+    record, _ = read(photo(xmp=xmp(flat + bag("lr:hierarchicalSubject", "darktable|changed", "People|Children"))))
+    assert (record.tags, record.people) == (["People", "Friends", "Tilda", "Children"], ["Tilda"])

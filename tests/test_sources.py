@@ -12,6 +12,7 @@ import pytest
 from psm_es.errors import PsmError
 from psm_indexer.sources import Source, read_source
 from psm_indexer.sources.record import Note, Record
+from psm_indexer.sources.word_lists import read_vocabulary
 
 JPEG = b"\xff\xd8\xff\xe0" + bytes(20)
 CLEAN = "path,tags,title\nbirds/a.jpg,heron|navy blue,At dawn\nb.jpg,Dänemark,\n"
@@ -45,7 +46,7 @@ def test_a_folder_gives_its_images_in_order(tmp_path):
     create(tmp_path, "notes.txt", "README", "clip.mov", content=b"words")
     create(tmp_path, "empty.jpg", content=b"")
     assert ids(tmp_path) == ["download.bin", "empty.jpg", "no extension", "raw.NEF", "z.JPG", "a/a.heic", "b/a.heic"]
-    assert notes(tmp_path) == []
+    assert [(note.kind, note.reason) for note in notes(tmp_path)] == [("passed over", e) for e in ("", "mov", "txt")]
 
 
 def test_clutter_pipes_and_loops_are_passed_over(tmp_path):
@@ -99,7 +100,7 @@ def test_an_unreadable_sub_folder_is_an_error(tmp_path, monkeypatch):
     scandir = os.scandir
 
     def refuse(path):  # Permissions would not stop root.
-        if path.endswith("locked"):
+        if str(path).endswith("locked"):
             raise PermissionError(13, "Permission denied")
         return scandir(path)
 
@@ -112,6 +113,8 @@ def test_an_unreadable_sub_folder_is_an_error(tmp_path, monkeypatch):
     "content",
     [
         CLEAN,
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("\n", "\n,(text),-\n", 1) + "Total,,2 photos\n",
         "\ufeffPath; TAGS ;Title\r\nbirds\\a.jpg;heron, navy blue;At dawn\r\n;;\r\n\r\n./b.jpg;Dänemark;\r\n",
         'Photo,,\n\nFile name,Keywords,Title,\nbirds/a.jpg,"heron,navy blue",At dawn,\nb.jpg,Dänemark\n',
         "sep=;\npath;tags;title\rbirds/a.jpg;heron|navy blue;At dawn\rb.jpg;Dänemark;",
@@ -145,20 +148,23 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("m.csv", "name,kind\na.jpg,photo\n", "m.csv, line 1: no path column .*'name'.*--path-column"),
+        ("m.csv", "name,kind\nheron,bird\n", "m.csv, line 1: no path column .*'name'.*--path-column"),
         ("m.csv", "id,path\n1,a.jpg\n\n1,b.jpg\n", "m.csv, line 4: the id '1' is repeated from line 2"),
         ("m.csv", "path\na.jpg\n./a.jpg\n", "line 3: the id 'a.jpg' is repeated"),
         ("m.csv", 'path,title\na.jpg,"open\nb.jpg,x\n', "line 2: a quote is unclosed"),
         ("m.csv", "path,tags\na.jpg,dog,cat\n", "line 2: 3 cells, but the header has 2"),
-        ("m.csv", "path,tags\na.jpg,Dänemark\n".encode("cp1252"), "line 2: not UTF-8"),
+        ("m.csv", "path,tags\na.jpg,Dänemark\n".encode("cp1252"), "line 2: not UTF-8.*--encoding cp1252"),
         ("m.csv", "path\n" + "a" * 1_000_001, "line 2: longer than the limit"),
         ("m.csv", "path," + ",".join(map(str, range(1000))), "line 1: more than the limit of 1,000 columns"),
         ("m.csv", f"id,path\n{'é' * 300},a.jpg", "line 2: the id is longer"),
         ("m.jsonl", '{"path": "a.jpg"}\n{path}\n', "m.jsonl, line 2: not JSON"),
         ("m.jsonl", "[1]", "line 1: not a JSON object"),
         ("m.jsonl", '{"a":' * 5000, "line 1: nested too deeply"),
-        ("m.jsonl", '{"name": "a.jpg"}', "line 1: no path column"),
-        ("m.jsonl", '{"path": ["a.jpg", "b.jpg"]}', "line 1: the path is a list"),
+        ("m.jsonl", '{"name": "heron"}', "line 1: no path column"),
+        ("m.jsonl", '{"path": "a.jpg", "id": [1, 2]}', "line 1: the id is a list"),
+        ("m.csv", "a.jpg,dog\nb.jpg,cat\n", "line 1: no header"),
+        ("m.csv", "a.jpg,dog\nnone,cat\nb.jpg,cat\n", "line 1: no header"),
+        ("m.json", '{"images": [{"file_name": "a.jpg"}], "annotations": [', "not valid JSON"),
         ("m.jsonl", '{"path": "a.jpg", "note": "\\ud83d"}', "line 1: .*not valid Unicode"),
         ("m.xlsx", "path\n", "not a readable xlsx"),
         ("m.xls", "path\n", "Save it as xlsx"),
@@ -246,3 +252,103 @@ def test_a_sheet_may_not_repeat_a_file_or_an_id(tmp_path, rows):
 def test_listing_a_source_loads_no_heavy_library():
     code = "import sys, psm_indexer.sources; print({'PIL', 'openpyxl'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("content", ["", "path,tags\n", "path,tags\nother.jpg,dog\n"])
+def test_a_sheet_that_describes_no_file_is_an_error(tmp_path, content):
+    create(tmp_path, "a.jpg")
+    with pytest.raises(PsmError, match=r"words.csv has no row.*Nothing was changed"):
+        records(tmp_path, sheet=str(create(tmp_path, "words.csv", content=content)))
+
+
+@pytest.mark.parametrize("saved_as", ["cp1252", "utf-8-sig", "utf-16"])
+def test_a_named_encoding_is_used_unless_the_file_is_marked(tmp_path, saved_as):
+    manifest = create(tmp_path, "m.csv", content=CLEAN.encode(saved_as))
+    assert records(manifest, encoding="cp1252")[1].tags == ["Dänemark"]
+    terms = create(tmp_path, "terms.csv", content="term\tgloss\nRöcke\tskirts\n".encode(saved_as))
+    assert read_vocabulary(terms, "cp1252") == [{"term": "Röcke", "synonyms": [], "gloss": "skirts"}]
+
+
+def test_a_vocabulary_may_be_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Our words"], ["Gloss", "Term"], ["skirt", "Rock"], [None, 2019]):
+        book.active.append(row)
+    book.save(tmp_path / "terms.xlsx")
+    terms = read_vocabulary(tmp_path / "terms.xlsx")
+    assert [(entry["term"], entry["gloss"]) for entry in terms] == [("Rock", "skirt"), ("2019", "")]
+
+
+def test_an_empty_key_gets_a_name(tmp_path):
+    assert records(json_lines(tmp_path, {"": 0, "path": "a.jpg"}))[0].fields == {"unnamed": 0}
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://bo:s3,cret@cdn.test/a.jpg", "https://cdn.test/a.jpg"),
+        ("https://cdn.test/a.jpg?X-Amz-Date=1&X-Amz-Signature=s3cret", "https://cdn.test/a.jpg"),
+        ("https://cdn.test/a.jpg?sv=2020&se=2031&sig=s3cret", "https://cdn.test/a.jpg"),
+        ("https://cdn.test/get?id=5&api_key=s3cret&access_token=s3cret", "https://cdn.test/get?id=5"),
+        ("https://cdn.test/a.jpg?w=9&oh=s3cret0123456789abcdef", "https://cdn.test/a.jpg?w=9&oh=~"),
+        ("https://cdn.test/a@2x.jpg?v=1712345678&design=7", "https://cdn.test/a@2x.jpg?v=1712345678&design=7"),
+    ],
+)
+def test_an_address_is_kept_whole_only_for_fetching(tmp_path, url, shown):
+    [record] = records(json_lines(tmp_path, {"path": url, "copies": f"{url}, {url}", "page": url, "caption": url}))
+    assert record.location == url
+    assert record.id == shown or (shown.endswith("~") and record.id.startswith(shown))
+    assert "cret" not in repr(vars(record) | {"location": ""})
+
+
+def test_addresses_that_differ_only_in_a_secret_are_two_documents(tmp_path):
+    found = ids(json_lines(tmp_path, *({"path": f"https://cdn.test/get?key=s3cret{n}"} for n in range(3))))
+    assert len(set(found)) == 3
+    assert "cret" not in repr(found)
+
+
+@pytest.mark.parametrize("tags", ["People/Friends/Tilda", "People > Tilda", ["People|Friends|Tilda"]])
+def test_a_tag_under_people_is_a_name(tmp_path, tags):
+    [record] = records(json_lines(tmp_path, {"path": "a.jpg", "tags": tags, "keywords": "AC/DC, People/Children"}))
+    assert record.people == ["Tilda"]
+    assert {"Tilda", "Children", "AC/DC"} <= set(record.tags)
+
+
+def test_a_folder_under_people_is_a_name(tmp_path):
+    create(tmp_path, "People/Tilda/2019/a.jpg")
+    assert records(tmp_path, folder_tags=True)[0].people == ["Tilda"]
+
+
+def test_a_path_finds_its_file_and_sidecar_in_another_case(tmp_path):
+    create(tmp_path, "Birds/IMG_1.JPG", "Birds/img_1.Xmp", "two.jpg", "TWO.jpg")
+    found = records(create(tmp_path, "m.csv", content="path\nbirds/img_1.jpg\nTwo.jpg\n"))
+    assert [record.location for record in found] == [str(tmp_path / "Birds/IMG_1.JPG"), str(tmp_path / "Two.jpg")]
+    assert found[0].sidecars == records(tmp_path)[-1].sidecars == [str(tmp_path / "Birds/img_1.Xmp")]
+
+
+@pytest.mark.parametrize(
+    ("image", "sidecar"),
+    [
+        ("a.jpg", "a.jpg.json"),
+        ("a.jpg", "a.json"),
+        ("a.JPG", "a.jpg.supplemental-metadata.json"),
+        ("PXL_20230101_120000123.PORTRAIT.jpg", "PXL_20230101_120000123.PORTRAIT.jpg.supplement.json"),
+        ("x" * 47 + ".jpg", "x" * 46 + ".json"),
+        ("a(1).jpg", "a.jpg(1).json"),
+        ("a(1).jpg", "a.jpg.supplemental-metadata(1).json"),
+        ("a(1).jpg", "a(1).jpg.json"),
+        ("a-edited.jpg", "a.jpg.json"),
+        ("a.png", "a.txt"),
+    ],
+)
+def test_takeout_and_caption_files_are_found(tmp_path, image, sidecar):
+    create(tmp_path, image, sidecar, "a.jpg(2).json")
+    assert records(tmp_path)[0].sidecars == [str(tmp_path / sidecar)]
+
+
+def test_a_raw_file_and_its_jpeg_are_one_document(tmp_path):
+    create(tmp_path, "a.NEF", "a.JPG", "a.NEF.xmp", "alone.NEF")
+    pair, alone = records(tmp_path)
+    assert (pair.id, alone.id) == ("a.JPG", "alone.NEF")
+    assert pair.sidecars == [str(tmp_path / "a.NEF.xmp"), str(tmp_path / "a.NEF")]
+    sheet = create(tmp_path, "words.csv", content="path,tags\na.NEF,heron\na.JPG,reed\n")
+    assert records(tmp_path, sheet=str(sheet))[0].tags == ["heron", "reed"]

@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -50,8 +51,10 @@ def plain(text: object) -> str:
 
 
 def say(*lines: object) -> None:
+    """A character that the output's encoding lacks, as in a legacy code page, is written as an escape."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     for line in lines:
-        click.echo(plain(line))
+        click.echo(plain(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def print_json(value: object) -> None:

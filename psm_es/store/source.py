@@ -16,6 +16,13 @@ class SourceSpec(TypedDict, total=False):
     sheet: str
     folder_tags: bool
     columns: dict[str, str]
+    """The column that the owner named for each role."""
+    column_types: dict[str, str]
+    """The type that the owner gave a column, by its name."""
+    encoding: str
+    """Of the manifest or sheet, if it has no byte order mark. Empty for UTF-8."""
+    stock_texts: list[str]
+    """Titles and captions that are inside most of the files, and so are not learned."""
 
     # An attached index.
     image_field: str
@@ -33,6 +40,12 @@ class FieldSpec(TypedDict, total=False):
     date: str
     boolean: bool
     dated: bool
-    """The keyword holds ISO dates."""
+    """The keyword holds ISO dates. Only release 0.1.0 wrote this; the next `index` gives the field a `date`."""
+    convention: str
+    """How its cells write numbers or dates, which also settles a bound such as `1.300` or `01/02/2024`."""
+    units: list[str]
+    """Those that its cells have. The numbers are stored in the first."""
+    unclear: str
+    """Why some of its cells cannot be compared, and the option that settles it."""
     words: bool
     """It holds images or words, and so makes a poor facet."""

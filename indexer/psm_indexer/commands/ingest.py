@@ -9,8 +9,9 @@ import click
 from psm_es import paths
 from psm_es.commands.shared import Function, json_option, plain, print_json, say, with_collection
 from psm_es.errors import PsmError
+from psm_es.text.conventions import KINDS
 from psm_indexer.commands.dask_workers import workers
-from psm_indexer.commands.shared import print_run, progress_bars, scheduler_option, with_model_options
+from psm_indexer.commands.shared import print_preview, print_run, progress_bars, scheduler_option, with_model_options
 
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
@@ -19,9 +20,21 @@ ROLES = ("path", "id", "tags", "title", "captions", "people")
 
 
 def _language(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
-    if value and not (value.isascii() and value.isalpha() and len(value) in (2, 3)):
-        raise click.BadParameter("give a code such as en or de")
-    return value and value.lower()
+    if not value:
+        return None
+    import pycountry
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+    if (code := value.lower()) in SUPPORTED_LANGUAGES or pycountry.languages.get(alpha_2=code):
+        return code
+    raise click.BadParameter(f"{value} is no known language. Give its ISO 639-1 code, such as en, de or cs")
+
+
+def _column_types(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [value.rpartition("=") for value in values]
+    if any(not name or (type and type not in KINDS) for name, _, type in pairs):
+        raise click.BadParameter(f"give COLUMN=TYPE, where TYPE is one of {', '.join(KINDS)}")
+    return {name.strip(): type for name, _, type in pairs}
 
 
 def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> list[str]:
@@ -49,21 +62,40 @@ def with_ingest_options(command: Function) -> Function:
 @click.argument("source", type=click.Path(exists=True, path_type=Path))
 @click.option("--words", "sheet", metavar="SHEET", help="A sheet about some of the folder's files. '' clears it.")
 @click.option("--folder-tags/--no-folder-tags", default=None, help="Use folder names as tags.")
+@click.option(
+    "--column-type",
+    "column_types",
+    multiple=True,
+    metavar="COLUMN=TYPE",
+    callback=_column_types,
+    help=f"Settle what a column holds: {', '.join(KINDS)}. COLUMN= clears it. May be repeated.",
+)
+@click.option("--dry-run", is_flag=True, help="Show how each column and a few rows are read, and write nothing.")
 @click.option("--limit", type=click.IntRange(1), help="Take a sample of this many, which a later run completes.")
 @click.option("--moved", is_flag=True, help="SOURCE is the collection's source, in a new place.")
-@click.option("--shrunk", is_flag=True, help="SOURCE has lost over half of its images, and that is right.")
+@click.option(
+    "--shrunk", is_flag=True, help="SOURCE has lost over half of its images, or all of a folder's, and that is right."
+)
 @click.option("--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: 1.")
 @click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: 1 if there is a second node.")
 @with_ingest_options
-def index(collection: "Collection", source: Path, scheduler: str | None, as_json: bool, **given: Any) -> None:
+def index(
+    collection: "Collection", source: Path, dry_run: bool, scheduler: str | None, as_json: bool, **given: Any
+) -> None:
     """Index a folder or manifest. A later run reads only what changed, and keeps the options of the last."""
-    from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
+    from psm_indexer.ingest.own.synchronise import IndexOptions, index_source, preview_source
 
     columns = {role: name for role in ROLES if (name := given.pop(f"{role}_column"))}
     shards, replicas = given.pop("shards"), given.pop("replicas")
     layout = {"number_of_shards": shards} if shards else {}
     layout |= {} if replicas is None else {"number_of_replicas": replicas, "auto_expand_replicas": "false"}
-    options = IndexOptions(columns=columns, index_settings=layout, **given)
+    encoding = click.get_current_context().params["encoding"]
+    options = IndexOptions(columns=columns, encoding=encoding, index_settings=layout, **given)
+    if dry_run:
+        with progress_bars() as progress:
+            plan = preview_source(collection, source, options, progress)
+        print_json(plan) if as_json else print_preview(plan)
+        return
     with workers(scheduler), progress_bars() as progress:
         summary = index_source(collection, source, options, paths.home(), progress)
     print_json(summary) if as_json else print_run(summary)

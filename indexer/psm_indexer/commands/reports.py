@@ -8,7 +8,7 @@ import click
 
 from psm_es import paths
 from psm_es.commands.shared import json_option, print_json, say, with_collection
-from psm_indexer.commands.shared import progress_bars
+from psm_indexer.commands.shared import encoding_option, progress_bars
 
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
@@ -52,6 +52,7 @@ def report(collection: "Collection", as_json: bool) -> None:
 @click.command()
 @click.option("--answers", type=_FILE, help="JSON Lines with the true words of test images. Default: hold out a fifth.")
 @click.option("--words", type=_FILE, help="The words to score, one a line.")
+@encoding_option
 @click.option(
     "--report",
     "page",
@@ -61,7 +62,12 @@ def report(collection: "Collection", as_json: bool) -> None:
 @json_option
 @with_collection
 def evaluate(
-    collection: "Collection", answers: Path | None, words: Path | None, page: Path | None, as_json: bool
+    collection: "Collection",
+    answers: Path | None,
+    words: Path | None,
+    page: Path | None,
+    encoding: str | None,
+    as_json: bool,
 ) -> None:
     """Measure ranking and annotation, beside the encoder alone, MBRM and the chapter's model."""
     from psm_indexer.evaluation import comparison
@@ -73,7 +79,9 @@ def evaluate(
     check_writable(page)
     truths = read_answers(answers, collection.pointer().language) if answers else None
     with progress_bars() as progress:
-        result = comparison.evaluate(collection, truths, read_word_list(words) if words else (), progress)
+        result = comparison.evaluate(
+            collection, truths, read_word_list(words, encoding or "") if words else (), progress
+        )
     write_page(result, page)
     if as_json:
         return print_json(result | {"report": str(page)})
@@ -107,14 +115,15 @@ def evaluate(
     show_default=True,
     help="The folder to write to.",
 )
+@click.option("--lightroom-names", is_flag=True, help="Name XMP sidecars photo.xmp, and not photo.jpg.xmp.")
 @json_option
 @with_collection
-def export(collection: "Collection", kind: str, output: Path, as_json: bool) -> None:
+def export(collection: "Collection", kind: str, output: Path, lightroom_names: bool, as_json: bool) -> None:
     """Write tags and confident predictions as files. No file of anyone else's is overwritten."""
     from psm_indexer.reports.export import export as write
 
     with progress_bars() as progress:
-        result = write(collection, kind, output, progress)
+        result = write(collection, kind, output, progress, lightroom_names)
     if as_json:
         return print_json(result)
     say(*(f"Left as it is: {name}" for name in result["not_overwritten"]))

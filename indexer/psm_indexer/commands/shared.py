@@ -1,6 +1,7 @@
 """Options and progress bars of the commands that write."""
 
 import functools
+import json
 import sys
 import time
 from collections.abc import Iterator
@@ -11,12 +12,31 @@ from typing import Any
 import click
 
 from psm_es.commands.shared import Function, say
+from psm_es.text.conventions import TEXT
 from psm_indexer.progress import Progress
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 LOG_SECONDS = 15
+LISTED = 20
+"""Lines of one kind that a run prints."""
 
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Encode and fit on this Dask cluster.")
+
+
+def _encoding(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    try:
+        "a".encode(value or "utf-8")
+    except (LookupError, UnicodeError) as error:
+        raise click.BadParameter("give one such as cp1252, cp1250, cp1251, mac-roman, shift-jis or utf-8") from error
+    return value
+
+
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_encoding,
+    help="Of the sheets and word lists, such as cp1252 for Excel's plain CSV. Default: UTF-8.",
+)
 
 
 def with_model_options(command: Function) -> Function:
@@ -29,13 +49,14 @@ def with_model_options(command: Function) -> Function:
     )
     @click.option("--concepts", type=click.IntRange(0, 1000), help="K for the chapter's model; 0 chooses by MDL.")
     @click.option("--seed", type=click.IntRange(0, 2**32), help="The same seed and images give the same model.")
+    @encoding_option
     @functools.wraps(command)
-    def wrapped(vocabulary: Path | None, never_predict: Path | None, **arguments: Any) -> None:
+    def wrapped(vocabulary: Path | None, never_predict: Path | None, encoding: str | None, **arguments: Any) -> None:
         from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
 
         given = {name: arguments.pop(name) for name in ("model", "concepts", "seed")}
-        given["vocabulary"] = vocabulary and read_vocabulary(vocabulary)
-        given["never_predict"] = never_predict and read_withheld_words(never_predict)
+        given["vocabulary"] = vocabulary and read_vocabulary(vocabulary, encoding or "")
+        given["never_predict"] = never_predict and read_withheld_words(never_predict, encoding or "")
         command(model_options={name: value for name, value in given.items() if value is not None}, **arguments)
 
     return wrapped
@@ -87,15 +108,41 @@ def _log_lines() -> Progress:
 
 
 def print_run(summary: dict[str, Any]) -> None:
-    say(*(f"Skipped {entry['path']}: {entry['reason']}" for entry in summary["skipped"][:20]))
+    if typed := [f"{each['name']} ({each['type']})" for each in summary.get("columns", ()) if each["type"] != TEXT]:
+        more = f", and {len(typed) - LISTED} more" if len(typed) > LISTED else ""
+        say(f"Columns that are not text: {', '.join(typed[:LISTED])}{more}.")
+    _print_problems(summary)
     say(
         f"{summary['name']}: {summary['count']:,} documents after {summary['seconds']:g} s. "
         f"{summary['written']:,} written ({summary['encoded']:,} encoded), {summary['unchanged']:,} unchanged, "
         f"{summary['removed']:,} removed, {summary['notes'].get('skipped', 0):,} skipped.",
-        *(f"Matches no file: {entry['path']}: {entry['reason']}" for entry in summary["unmatched"][:20]),
+        *(f"Matches no file: {entry['path']}: {entry['reason']}" for entry in summary["unmatched"][:LISTED]),
         *([f"Model {summary['generation']} is live."] if summary["refitted"] else []),
         *([summary["held_back"]] if "held_back" in summary else []),
     )
     if summary["notes"]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["notes"].items())
         say(f"`psm-es report --name {summary['name']}` lists all notes ({counts}).")
+
+
+def print_preview(plan: dict[str, Any]) -> None:
+    uses = {name: [role] for name, role in plan["roles"].items()}
+    for column in plan["columns"]:
+        uses.setdefault(column["name"], []).append(f"field: {column['type']}")
+    width = max(map(len, uses), default=0)
+    say(*(f"{name:<{width}}  {' and '.join(use)}" for name, use in uses.items()))
+    for row in plan["rows"]:
+        say("", *(f"{name:<9} {json.dumps(value, ensure_ascii=False)[:300]}" for name, value in row.items()))
+    say("")
+    _print_problems(plan)
+    notes = "".join(f" {kind.capitalize()}: {count:,}." for kind, count in plan["notes"].items())
+    say(f"{plan['count']:,} documents.{notes} Nothing was written.")
+
+
+def _print_problems(summary: dict[str, Any]) -> None:
+    say(*(f"Skipped {entry['path']}: {entry['reason']}" for entry in summary["skipped"][:LISTED]))
+    say(*[column["problem"] for column in summary.get("columns", ()) if column["problem"]][:LISTED])
+    if others := list(summary.get("passed_over", {}).items()):
+        say(f"Passed over, as no images: {', '.join(f'{count:,} {kind}' for kind, count in others[:LISTED])}.")
+    if "no_words" in summary:
+        say(summary["no_words"])

@@ -1,33 +1,53 @@
-"""The words, date and camera that a photo file and its sidecars carry."""
+"""The words and fields that a photo file and its sidecars carry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from psm_es.errors import PsmError
+from psm_es.images.decoding import read_file
 from psm_indexer.metadata.blocks import Blocks, find_blocks
+from psm_indexer.metadata.copies import without_copies
 from psm_indexer.metadata.exif import read_exif
 from psm_indexer.metadata.facts import Facts
 from psm_indexer.metadata.iptc import read_iptc
-from psm_indexer.metadata.xmp import read_sidecar, read_xmp
-from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags, tidy
+from psm_indexer.metadata.keywords import tags_and_people
+from psm_indexer.metadata.sidecars import read_sidecar
+from psm_indexer.metadata.xmp import read_xmp
+from psm_indexer.sources.cleaning import distinct, is_boilerplate, tidy
+from psm_indexer.sources.filetypes import RAW, extension_of
 from psm_indexer.sources.record import Note, Record, Scalar
 
-__all__ = ["with_metadata"]
+__all__ = ["UNREAD_SIDECAR", "texts_inside", "with_metadata"]
 
-_PEOPLE_BRANCHES = {"people", "persons", "person", "personen", "personnes", "personas"}
+UNREAD_SIDECAR = "sidecar"
+"""The kind of note for a sidecar whose words are missing from the record."""
+T = TypeVar("T")
+_MIDNIGHT = "T00:00:00"
 
 
-def with_metadata(record: Record, data: bytes) -> tuple[Record, list[Note]]:
-    """A copy of the record that also has what its file says. Words are united; elsewhere the record wins."""
-    facts, notes = _gather(record, data)
-    keywords = [keyword for source in facts for keyword in source.keywords]
-    people = distinct(record.people + [name for source in facts for name in source.people] + _people_in(keywords))
+def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()) -> tuple[Record, list[Note]]:
+    """A copy of the record that also has what its file says. Words are united; elsewhere the record wins.
+
+    `stock_texts` say nothing about one picture. They become the field `comment`, which is searched and not learned.
+    """
+    notes: list[Note] = []
+    inside, beside = _inside(record.location, data, notes), []
+    for path in record.sidecars:
+        if extension_of(path) in RAW:
+            inside += _attempt(partial(_read_twin, path, notes), UNREAD_SIDECAR, path, "RAW file", notes) or []
+        elif found := _attempt(partial(read_sidecar, path), UNREAD_SIDECAR, path, "sidecar", notes):
+            beside.append(found)
+    facts = beside + inside
+    tags, people = tags_and_people(beside, inside)
+    comments = [text for text in _texts(inside) if text in stock_texts]
     titles = distinct([record.title] + [title for source in facts for title in source.titles])
     headlines = distinct([headline for source in facts for headline in source.headlines])
     captions = distinct([caption for source in facts for caption in source.captions])
 
     noise = [text for text in distinct(titles + headlines + record.captions + captions) if is_boilerplate(text)]
+    noise += comments
     notes += [Note("boilerplate", record.location, f"left out {text!r}") for text in noise]
     title = next((text for text in [record.title, *titles, *headlines] if text and tidy(text) not in noise), "")
     said = {tidy(text) for text in [title, *record.captions]}
@@ -36,52 +56,55 @@ def with_metadata(record: Record, data: bytes) -> tuple[Record, list[Note]]:
     merged = replace(
         record,
         title=title,
-        tags=distinct(record.tags + split_tags(keywords) + people),
+        tags=distinct(record.tags + tags + people),
         captions=[text for text in captions if tidy(text) not in noise],
-        people=people,
-        fields=_fields(facts) | record.fields,
+        people=distinct(record.people + people),
+        fields=_fields(facts) | ({"comment": " ".join(comments)} if comments else {}) | record.fields,
     )
     return merged, notes
 
 
-def _gather(record: Record, data: bytes) -> tuple[list[Facts], list[Note]]:
-    """Most trusted first: editors keep sidecars and XMP current, and may leave the older blocks behind."""
-    notes = []
-    try:
-        blocks = find_blocks(data) if data else Blocks()
-    except Exception as error:  # Parsers report damage with almost every type of exception.
-        blocks = Blocks()
-        notes.append(Note("metadata", record.location, f"metadata not read: {_reason(error)}"))
+def texts_inside(data: bytes) -> list[str]:
+    """A file's own titles and captions, without those that are known to be a camera's."""
+    return [text for text in _texts(_inside("", data, [])) if not is_boilerplate(text)]
 
-    readers: list[tuple[str, str, Callable[[], Facts]]] = [
-        *((path, "sidecar", partial(read_sidecar, path)) for path in record.sidecars),
-        *((record.location, "XMP", partial(read_xmp, block)) for block in blocks.xmp),
-        *((record.location, "IPTC", partial(read_iptc, block)) for block in blocks.iptc),
-        *((record.location, "EXIF", partial(read_exif, block)) for block in blocks.exif),
-    ]
-    notes += [Note("metadata", record.location, problem) for problem in blocks.problems]
-    facts = []
-    for path, name, read in readers:
-        try:
-            facts.append(read())
-        except Exception as error:  # One damaged block must not cost the others.
-            notes.append(Note("metadata", path, f"{name} not read: {_reason(error)}"))
-    return [*facts, blocks.plain], notes
+
+def _texts(facts: list[Facts]) -> list[str]:
+    return distinct([text for source in facts for text in (*source.titles, *source.headlines, *source.captions)])
+
+
+def _inside(path: str, data: bytes, notes: list[Note]) -> list[Facts]:
+    """Most trusted first: editors keep XMP current, and may leave the older blocks behind."""
+    blocks = (_attempt(partial(find_blocks, data), "metadata", path, "metadata", notes) if data else None) or Blocks()
+    notes += [Note("metadata", path, problem) for problem in blocks.problems]
+
+    def read(name: str, reader: Callable[[bytes], Facts], each: list[bytes]) -> list[Facts]:
+        return list(filter(None, (_attempt(partial(reader, block), "metadata", path, name, notes) for block in each)))
+
+    newer = read("XMP", read_xmp, blocks.xmp)
+    older = read("IPTC", read_iptc, blocks.iptc) + read("EXIF", read_exif, blocks.exif)
+    return [*newer, *(without_copies(facts, newer) for facts in older), blocks.plain]
+
+
+def _read_twin(path: str, notes: list[Note]) -> list[Facts]:
+    return _inside(path, read_file(path), notes)
+
+
+def _attempt(read: Callable[[], T], kind: str, path: str, name: str, notes: list[Note]) -> T | None:
+    """One damaged block must not cost the others."""
+    try:
+        return read()
+    except Exception as error:  # Parsers report damage with almost every type of exception.
+        reason = str(error) if isinstance(error, PsmError) else f"it is damaged ({type(error).__name__})"
+        notes.append(Note(kind, path, f"{name} not read: {reason}"))
+        return None
 
 
 def _fields(facts: list[Facts]) -> dict[str, Scalar | list[Scalar]]:
-    candidates = {
-        "date": [source.date for source in facts] + [source.fallback_date for source in facts],
-        "camera": [source.camera for source in facts],
-    }
-    return {name: next(filter(None, values)) for name, values in candidates.items() if any(values)}
-
-
-def _reason(error: Exception) -> str:
-    return str(error) if isinstance(error, PsmError) else f"it is damaged ({type(error).__name__})"
-
-
-def _people_in(keywords: list[str]) -> list[str]:
-    """The leaves of `People|Marie Curie` and `People|Family|Irène`."""
-    paths = [split_tags([keyword]) for keyword in keywords]
-    return [path[-1] for path in paths if any(level.casefold() in _PEOPLE_BRANCHES for level in path[:-1])]
+    taken = sorted(filter(None, (source.date for source in facts)), key=lambda date: date.endswith(_MIDNIGHT))
+    dates = [*taken, *filter(None, (source.fallback_date for source in facts))]
+    fields: dict[str, Scalar | list[Scalar]] = {"date": dates[0]} if dates else {}
+    for name, value in (item for source in facts for item in source.fields.items()):
+        if tidy(value):
+            fields.setdefault(name, tidy(value))
+    return fields

@@ -8,11 +8,15 @@ from dataclasses import dataclass, field
 from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
 
+from psm_es.images.boxes import BOXED_STARTS, JXL_STREAM, boxes
 from psm_es.images.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
 from psm_indexer.metadata.facts import Facts, legacy_text
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
 
-_PHOTOSHOP_IPTC = 0x0404
+_PHOTOSHOP_IPTC, _PHOTOSHOP_EXIF, _PHOTOSHOP_XMP = 0x0404, 0x0422, 0x0424
+_EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
+_JPEG_2000_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+_JPEG_2000_EXIF = b"JpgTiffExif->JP2"
 _RAW_HEADER_BYTES = 1 << 16
 _PNG_XMP = (b"XML:com.adobe.xmp", b"Raw profile type xmp")
 _PNG_IPTC = (b"Raw profile type iptc", b"Raw profile type 8bim")
@@ -37,12 +41,46 @@ def find_blocks(data: bytes) -> Blocks:
         return _tiff_blocks(data)
     if is_raw(data):
         return _tiff_blocks(_tiff_inside(data))
+    if data.startswith((*BOXED_STARTS, JXL_STREAM)):
+        return _boxed_blocks(data)
     with open_image(data) as image:
-        info = image.info
-    xmp, iptc, exif = info.get("xmp"), info.get("photoshop", {}).get(_PHOTOSHOP_IPTC), info.get("exif")
+        info, segments = image.info, getattr(image, "applist", [])
+        resources = info.get("photoshop") or {number: body for number, _, body in getattr(image, "resources", [])}
+    xmp, exif = info.get("xmp") or resources.get(_PHOTOSHOP_XMP), info.get("exif") or resources.get(_PHOTOSHOP_EXIF)
     if data.startswith(b"GIF") and (start := data.find(b"\xff\x0bXMP DataXMP")) > 0:
         xmp = data[start + 13 : data.find(b"\x01\xff\xfe", start)]
-    return Blocks([xmp] if xmp else [], [iptc] if iptc else [], [exif] if exif else [])
+    each = ([xmp, _extended_xmp(segments)], [resources.get(_PHOTOSHOP_IPTC)], [exif])
+    xmps, iptcs, exifs = (list(filter(None, blocks)) for blocks in each)
+    return Blocks(xmps, iptcs, exifs)
+
+
+def _extended_xmp(segments: list[tuple[str, bytes]]) -> bytes:
+    """What did not fit in a JPEG's first XMP segment. Each piece has a digest (32 bytes), a length and an offset."""
+    pieces = sorted(body.removeprefix(_EXTENDED_XMP) for _, body in segments if body.startswith(_EXTENDED_XMP))
+    return b"".join(piece[40:] for piece in pieces if piece[:32] == pieces[0][:32])
+
+
+def _boxed_blocks(data: bytes) -> Blocks:
+    """JPEG XL and JPEG 2000."""
+    blocks = Blocks()
+    for kind, body in boxes(data):
+        if kind == b"brob" and bytes(body[:4]) in (b"xml ", b"Exif"):
+            kind, body = bytes(body[:4]), memoryview(_decompressed(body[4:]))
+        if kind == b"xml " or (kind == b"uuid" and body[:16] == _JPEG_2000_XMP):
+            packet = bytes(body[16:] if kind == b"uuid" else body)
+            blocks.xmp += [packet] if b"rdf:RDF" in packet else []
+        elif kind == b"Exif":
+            blocks.exif.append(bytes(body[4 + int.from_bytes(body[:4]) :]))
+        elif kind == b"uuid" and body[:16] == _JPEG_2000_EXIF:
+            blocks.exif.append(bytes(body[16:]))
+    return blocks
+
+
+def _decompressed(body: memoryview) -> bytes:
+    """Brotli comes with the jxl extra, without which the picture is not read either."""
+    import brotli
+
+    return bytes(brotli.Decompressor().process(bytes(body), output_buffer_limit=MAX_XMP_BYTES + 1))
 
 
 def _tiff_blocks(data: bytes) -> Blocks:

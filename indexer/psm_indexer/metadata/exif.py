@@ -4,6 +4,9 @@ from PIL import ExifTags, Image
 from PIL.ExifTags import Base as Tag
 
 from psm_indexer.metadata.facts import Facts, camera_name, first_date, legacy_text
+from psm_indexer.sources.cleaning import as_text, tidy
+
+_CHARSET_BYTES = 8
 
 
 def read_exif(block: bytes) -> Facts:
@@ -15,16 +18,17 @@ def read_exif(block: bytes) -> Facts:
     # Without a camera, DateTime is only the time at which some editor saved the file.
     made = [details.get(Tag.DateTimeDigitized), tags.get(Tag.DateTime) if camera else None]
     return Facts(
-        keywords=_windows_text(tags.get(Tag.XPKeywords)).split(";"),
+        keywords=[*filter(None, _windows_text(tags.get(Tag.XPKeywords)).split(";"))],
         titles=[_windows_text(tags.get(Tag.XPTitle))],
         captions=[
             _text(tags.get(Tag.ImageDescription)),
             _windows_text(tags.get(Tag.XPSubject)),
             _windows_text(tags.get(Tag.XPComment)),
+            _comment(details.get(Tag.UserComment)),
         ],
         date=first_date([_text(date) for date in taken]),
         fallback_date=first_date([_text(date) for date in made]),
-        camera=camera,
+        fields={"camera": camera, "creator": _text(tags.get(Tag.Artist)), "rating": as_text(tags.get(Tag.Rating))},
     )
 
 
@@ -32,6 +36,19 @@ def _text(value: object) -> str:
     # Pillow reads every text tag as Latin-1, which gives the bytes back exactly.
     raw = value.encode("latin-1") if isinstance(value, str) else value
     return legacy_text(raw.partition(b"\0")[0]) if isinstance(raw, bytes) else ""
+
+
+def _comment(value: object) -> str:
+    """A user comment starts with the name of its character set. Many cameras fill it with data of their own."""
+    raw = value.encode("latin-1") if isinstance(value, str) else value if isinstance(value, bytes) else b""
+    charset, body = raw[:_CHARSET_BYTES].rstrip(b"\0 "), raw[_CHARSET_BYTES:]
+    if charset == b"UNICODE":
+        # Writers disagree on the byte order. The bytes that vary least are the high ones.
+        is_big = body.startswith(b"\xfe\xff") or (body[:2] != b"\xff\xfe" and len({*body[::2]}) < len({*body[1::2]}))
+        text = body.decode("utf-16-be" if is_big else "utf-16-le", "ignore").removeprefix("\ufeff")
+    else:
+        text = _text(body) if charset in (b"ASCII", b"") else ""
+    return text if tidy(text).isprintable() and any(map(str.isalpha, text)) else ""
 
 
 def _windows_text(value: object) -> str:

@@ -14,7 +14,8 @@ _DATE = re.compile(r"(\d{4})(?:[:/-]?(\d\d)(?:[:/-]?(\d\d)(?:[T ](\d\d):?(\d\d)(
 @dataclass
 class Facts:
     keywords: list[str] = field(default_factory=list)
-    """The levels of a hierarchy are joined by `|`."""
+    paths: list[str] = field(default_factory=list)
+    """Hierarchical keywords, with `|` between their levels."""
     people: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     headlines: list[str] = field(default_factory=list)
@@ -22,7 +23,8 @@ class Facts:
     date: str = ""
     fallback_date: str = ""
     """When the file was made, which is not always when the picture was taken."""
-    camera: str = ""
+    fields: dict[str, str] = field(default_factory=dict)
+    """Any of `camera`, `creator`, `city`, `country` and `rating`."""
 
 
 def first_date(candidates: list[str]) -> str:

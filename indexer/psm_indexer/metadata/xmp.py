@@ -4,7 +4,6 @@ Only the properties named here are read, so predictions exported under `urn:psm-
 """
 
 import io
-from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -31,16 +30,6 @@ _WINDOWS_REGION = "{http://ns.microsoft.com/photo/1.2/t/Region#}"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def read_sidecar(path: str) -> Facts:
-    try:
-        if not Path(path).is_file():
-            raise PsmError("it is not a file")
-        with Path(path).open("rb") as file:
-            return read_xmp(file.read(MAX_XMP_BYTES + 1))
-    except OSError as error:
-        raise PsmError(str(error.strerror)) from error
-
-
 def read_xmp(packet: bytes) -> Facts:
     root = _parse(packet)
     # Deeper descriptions are about other things, such as the files that were pasted into this one.
@@ -49,17 +38,26 @@ def read_xmp(packet: bytes) -> Facts:
     def values(*names: str) -> list[str]:
         return [value for name in names for subject in subjects for value in _values(subject, name)]
 
+    def first(name: str) -> str:
+        return next(iter(values(name)), "")
+
     slashed = values(f"{_DIGIKAM}TagsList", f"{_WINDOWS}LastKeywordXMP")
     return Facts(
-        keywords=values(f"{_DC}subject", f"{_LIGHTROOM}hierarchicalSubject")
-        + [path.replace("/", "|") for path in slashed],
+        keywords=values(f"{_DC}subject"),
+        paths=values(f"{_LIGHTROOM}hierarchicalSubject") + [path.replace("/", "|") for path in slashed],
         people=values(f"{_IPTC}PersonInImage") + _faces(root),
         titles=values(f"{_DC}title"),
         headlines=values(f"{_PHOTOSHOP}Headline"),
-        captions=values(f"{_DC}description"),
+        captions=values(f"{_DC}description", f"{_EXIF}UserComment"),
         date=first_date(values(f"{_EXIF}DateTimeOriginal", f"{_PHOTOSHOP}DateCreated")),
         fallback_date=first_date(values(f"{_XMP}CreateDate")),
-        camera=camera_name("".join(values(f"{_TIFF}Make")[:1]), "".join(values(f"{_TIFF}Model")[:1])),
+        fields={
+            "camera": camera_name(first(f"{_TIFF}Make"), first(f"{_TIFF}Model")),
+            "creator": "; ".join(values(f"{_DC}creator")),
+            "city": first(f"{_PHOTOSHOP}City"),
+            "country": first(f"{_PHOTOSHOP}Country"),
+            "rating": first(f"{_XMP}Rating"),
+        },
     )
 
 

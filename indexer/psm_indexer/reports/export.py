@@ -1,15 +1,11 @@
 """Tags and predictions as files. Predictions are marked, so that `index` never learns from them."""
 
 import csv
-import hashlib
 import json
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TextIO
-from urllib.parse import quote
-from xml.sax.saxutils import escape
 
 from psm_es.document.fields import OURS, mapping
 from psm_es.document.predicted import assess
@@ -19,26 +15,18 @@ from psm_es.model.semantic import CONFIDENT
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import key
-from psm_indexer.features.locations import Locations, decoded, shown
+from psm_indexer.features.locations import Locations, shown
 from psm_indexer.ledger import Ledger
 from psm_indexer.progress import Progress, silent
+from psm_indexer.reports.sidecars import write_sidecars
+from psm_indexer.sources.urls import public
 from psm_indexer.writing.targets import target_of, writer_for
 
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
- <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-  <rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:psm="urn:psm-es:xmp:1"
-    xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">
-   <dc:subject><rdf:Bag>{}</rdf:Bag></dc:subject>
-   <Iptc4xmpExt:PersonInImage><rdf:Bag>{}</rdf:Bag></Iptc4xmpExt:PersonInImage>
-   <psm:predictedWords><rdf:Bag>{}</rdf:Bag></psm:predictedWords>
-  </rdf:Description>
- </rdf:RDF>
-</x:xmpmeta>
-"""
 
-
-def export(collection: Collection, kind: str, output: Path, progress: Progress = silent) -> Json:
+def export(
+    collection: Collection, kind: str, output: Path, progress: Progress = silent, short_names: bool = False
+) -> Json:
+    """With `short_names`, the sidecar of `photo.jpg` is `photo.xmp`."""
     pointer = collection.pointer()
     collection.generation(pointer)
     total, name = collection.engine.count(pointer.index, OURS), collection.name
@@ -57,7 +45,7 @@ def export(collection: Collection, kind: str, output: Path, progress: Progress =
             files.append(ledger.write(f"{name}.csv", lambda file: _write_csv(file, rows)))
         elif kind == "jsonl":
             lines = (
-                json.dumps({k: v for k, v in row.items() if k != "reference"}, ensure_ascii=False) + "\n"
+                json.dumps({k: v for k, v in row.items() if k != "references"}, ensure_ascii=False) + "\n"
                 for row in rows
             )
             files.append(ledger.write(f"{name}.jsonl", lambda file: file.writelines(lines)))
@@ -76,8 +64,13 @@ def export(collection: Collection, kind: str, output: Path, progress: Progress =
             )
             files.append(ledger.write(f"{name}.fields.jsonl", lambda file: file.writelines(fields)))
         else:
-            kept = [shown(_sidecar_name(row)) for row in rows if row["reference"] and not _write_sidecar(ledger, row)]
-    return {"folder": str(output), "files": list(map(str, files)), "count": total - len(kept), "not_overwritten": kept}
+            kept = write_sidecars(ledger, rows, short_names)
+    return {
+        "folder": str(output),
+        "files": list(map(str, files)),
+        "count": max(total - len(kept), 0),
+        "not_overwritten": kept,
+    }
 
 
 def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -> Iterator[Json]:
@@ -95,16 +88,17 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -
         confident = sorted(
             ((probabilities >= CONFIDENT) & (abs(evidence) < 1)).nonzero()[0], key=lambda w: -probabilities[w]
         )
-        reference = document.images[0].location if document.images else ""
+        references = [image.location for image in document.images]
+        images = [public(each) if is_url(each) else shown(places.locate(each)) for each in references]
         yield {
-            "id": document.id,
-            "path": reference if is_url(reference) or not reference else shown(places.locate(reference)),
+            "id": public(document.id),
+            "path": images if len(images) > 1 else "".join(images),
             "title": record.title,
             "tags": [tag for word, tag in tags.items() if word not in rejected],
             "people": record.people,
             "predicted_words": [generation.lexicon.labels[w] for w in confident],
             "predicted_probabilities": [round(float(probabilities[w]), 3) for w in confident],
-            "reference": reference,
+            "references": references,
         }
 
 
@@ -117,21 +111,3 @@ def _write_csv(file: TextIO, rows: Iterator[Json]) -> None:
     for row in rows:
         cells = ("; ".join(map(str, row[name])) if isinstance(row[name], list) else row[name] for name in columns)
         writer.writerow("'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)
-
-
-def _sidecar_name(row: Json) -> str:
-    """Mirrors the source's folders. An image from elsewhere is named by its id."""
-    path = Path(decoded(row["reference"]))
-    if is_url(row["reference"]) or path.is_absolute() or ".." in path.parts:
-        name = quote(row["id"], safe="")
-        return f"{name if len(name) < 200 else hashlib.sha256(name.encode()).hexdigest()}.xmp"
-    return f"{path}.xmp"
-
-
-def _write_sidecar(ledger: Ledger, row: Json) -> bool:
-    if not ledger.may_write(name := _sidecar_name(row)):
-        return False
-    lists = (row[name] for name in ("tags", "people", "predicted_words"))
-    bags = ["".join(f"<rdf:li>{escape(_NOT_XML.sub('', word))}</rdf:li>" for word in words) for words in lists]
-    ledger.write(name, lambda file: file.write(_XMP.format(*bags)))
-    return True

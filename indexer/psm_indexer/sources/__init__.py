@@ -5,12 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from psm_es.errors import PsmError
-from psm_indexer.sources.folder import read_folder
+from psm_indexer.sources.folder import is_clutter, read_folder
 from psm_indexer.sources.join import read_joined
 from psm_indexer.sources.manifest import read_manifest
 from psm_indexer.sources.record import Note, Record
+from psm_indexer.sources.tables import Table
 
 __all__ = ["Source", "read_source"]
+
+_FOLDER_SHEETS = [f"{level}metadata.{kind}" for level in ("", "*/") for kind in ("csv", "jsonl")]
+"""Where an image folder in Hugging Face's layout has its captions. The path column is `file_name`."""
+_FIRST_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,9 @@ class Source:
     folder_tags: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
     """The user's column name for any of the roles path, id, tags, title, captions and people."""
+    encoding: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Reading fills this with the role of each column that has one."""
 
 
 def read_source(source: Source) -> Iterator[Record | Note]:
@@ -37,6 +45,9 @@ def read_source(source: Source) -> Iterator[Record | Note]:
 
 
 def _items(source: Source) -> Iterator[Record | Note]:
+    def table(path: str, folder: str = "") -> Table:
+        return Table(path, source.columns, source.encoding, folder, source.roles)
+
     try:
         is_folder = Path(source.path).is_dir()
     except OSError as error:
@@ -46,9 +57,22 @@ def _items(source: Source) -> Iterator[Record | Note]:
     if not is_folder:
         if source.sheet:
             raise PsmError(f"--words adds a sheet to a folder, but {source.path} is a file")
-        return read_manifest(source.path, source.columns, source.folder_tags)
+        return read_manifest(table(source.path), source.folder_tags)
     if source.sheet:
-        return read_joined(source.path, source.sheet, source.columns, source.folder_tags)
+        return read_joined(source.path, [table(source.sheet, source.path)], source.folder_tags)
+    if sheets := _own_sheets(Path(source.path)):
+        return read_joined(source.path, [table(str(each), str(each.parent)) for each in sheets], source.folder_tags)
     if source.columns:
         raise PsmError(f"{source.path} is a folder and has no columns: add --words SHEET")
     return read_folder(source.path, source.folder_tags)
+
+
+def _own_sheets(folder: Path) -> list[Path]:
+    """An empty one counts, so that a failed save stops the run and does not take every word away."""
+    sheets = []
+    for path in sorted(path for pattern in _FOLDER_SHEETS for path in folder.glob(pattern)):
+        if path.is_file() and (path.parent == folder or not is_clutter(path.parent.name)):
+            with path.open("rb") as file:
+                first = file.readline(_FIRST_BYTES)
+            sheets += [path] if not first or b"file_name" in first else []
+    return sheets

@@ -1,12 +1,15 @@
 """Telling people's words from the noise around them."""
 
 import ast
+import json
 import re
+from contextlib import suppress
 
 _BOILERPLATE = re.compile(
     r"""
     (sony\ dsc | (olympus|minolta|konica\ minolta|samsung|sanyo|kodak|pentax|casio)?\ ?digital\ (still\ )?camera
         (\ pictures)? | samsung\ (csc|camera\ pictures) | <[^<>]*(samsung|digimax|kenox)[^<>]*>
+      | \w+\ (dsc|digital\ camera)\ picture | dcf\ ?\d\.\d+ | (ascii|unicode|user\ comments?) | screenshot
       | exif_jpeg_\w+ | lead\ technologies\ inc.* | (created|processed)\ with\ (the\ )?(gimp|vsco|snapseed).*
       | dcim[\\/]\S+ | default | untitled([ _-]?\d+)? | no\ title | image | picture | photo
       # File names as cameras and phones make them.
@@ -18,33 +21,37 @@ _BOILERPLATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _LONGEST_BOILERPLATE = 120
-_SEPARATORS = re.compile(r"[,;|\r\n]")
+# Phones list their settings in the user comment: `filter: 0; hdrForward: 0; scene=12;`.
+_SETTINGS = re.compile(r"([\w -]{1,40} ?[:=] ?[^\s;]{0,40} ?; ?){3}")
+_SEPARATORS = re.compile(r"(?<!\\),|[;|\r\n]")
+_LEVELS = re.compile(r"\||\s>\s")
 _QUOTED_LIST = re.compile(r"""\[\s*(['"].*)?\]""", re.DOTALL)
 
 
 def is_boilerplate(text: str) -> bool:
     """Whether a whole title or caption is something that a camera or an editor wrote by itself."""
     text = tidy(text)
-    return len(text) <= _LONGEST_BOILERPLATE and _BOILERPLATE.fullmatch(text) is not None
+    return bool(_SETTINGS.match(text) or (len(text) <= _LONGEST_BOILERPLATE and _BOILERPLATE.fullmatch(text)))
 
 
 def split_tags(value: object) -> list[str]:
-    """The distinct tags in a cell or a document's field, in order and as typed.
+    """The distinct tags in a cell or a document's field, in order and as typed. A hierarchy gives each level."""
+    return distinct([level for keyword in keywords_in(value) for level in _LEVELS.split(keyword)])
 
-    Text is split at `,`, `;`, `|` and line ends. The items of a list are already apart, so they are split only
-    into the levels of a hierarchy, at `|`.
-    """
+
+def keywords_in(value: object) -> list[str]:
+    """The items of a list, or text split at `,`, `;`, `|` and line ends. A backslash keeps a comma."""
     value = as_list(value)
     if isinstance(value, list | tuple):
-        parts = [level for item in value for level in as_text(item).split("|")]
-    else:
-        parts = _SEPARATORS.split(as_text(value))
-    return distinct(parts)
+        return [as_text(item) for item in value]
+    return [keyword.replace("\\,", ",") for keyword in _SEPARATORS.split(as_text(value))]
 
 
 def as_list(value: object) -> object:
     """Scripts save a list in a CSV cell as `['a', 'b']`. Any other value is returned as it is."""
     if isinstance(value, str) and _QUOTED_LIST.fullmatch(value.strip()):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
         try:
             return ast.literal_eval(value.strip())
         except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):

@@ -8,9 +8,11 @@ from collections.abc import Iterator
 
 from psm_es.errors import PsmError
 from psm_indexer.sources.cleaning import distinct
-from psm_indexer.sources.filetypes import is_image
+from psm_indexer.sources.filetypes import DEVELOPED, RAW, extension_of, is_image
 from psm_indexer.sources.ids import path_id, printable
-from psm_indexer.sources.record import Note, Record
+from psm_indexer.sources.keywords import names_in
+from psm_indexer.sources.record import PASSED_OVER, Note, Record
+from psm_indexer.sources.sidecars import EXTENSIONS, folded, sidecars_of
 
 # What operating systems, file servers and photo managers keep beside people's files.
 _CLUTTER = {
@@ -39,18 +41,18 @@ def read_folder(folder: str, folder_tags: bool) -> Iterator[Record | Note]:
         files, folders, broken = _listing(directory)
         base = os.path.join(directory, "")
         yield from (Note("link", base + name, "not followed: it leads nowhere") for name in broken)
-        yield from _records(base, prefix, files, tags_of_folders(prefix) if folder_tags else [])
+        yield from _records(base, prefix, files, broken, folder_tags)
         pending += [(base + name, f"{prefix}{name}/", linked or is_link) for name, is_link in reversed(folders)]
 
 
-def tags_of_folders(relative_path: str) -> list[str]:
-    return distinct([name for name in printable(relative_path).split("/")[:-1] if name != ".."])
+def add_folder_tags(record: Record, relative_path: str) -> None:
+    folders = [name for name in printable(relative_path).split("/")[:-1] if name != ".."]
+    record.tags = distinct(record.tags + folders)
+    record.people = distinct(record.people + names_in(["|".join(folders)]))
 
 
-def sidecar_stems(path: str) -> list[str]:
-    """The sidecars of `a.jpg` are `a.jpg.xmp` and `a.xmp`."""
-    stem = os.path.splitext(path)[0]
-    return [path] if stem == path else [path, stem]
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _CLUTTER or name.endswith(".lrdata")
 
 
 def _is_new(real: str, root: str, outside: set[str]) -> bool:
@@ -69,7 +71,7 @@ def _listing(directory: str) -> tuple[list[str], list[tuple[str, bool]], list[st
         with os.scandir(directory) as entries:
             for entry in entries:
                 name = entry.name
-                if name.startswith(".") or name.lower() in _CLUTTER or name.endswith(".lrdata"):
+                if is_clutter(name):
                     continue
                 if entry.is_symlink() and not os.path.exists(entry.path):
                     broken.append(name)
@@ -83,9 +85,34 @@ def _listing(directory: str) -> tuple[list[str], list[tuple[str, bool]], list[st
     return sorted(files), sorted(folders), sorted(broken)
 
 
-def _records(base: str, prefix: str, files: list[str], tags: list[str]) -> Iterator[Record]:
-    sidecars = {name[:-4]: base + name for name in files if name[-4:].lower() == ".xmp"}
+def _records(base: str, prefix: str, files: list[str], broken: list[str], folder_tags: bool) -> Iterator[Record | Note]:
+    images = dict.fromkeys(name for name in files if is_image(base + name))
+    # A sidecar that is a broken link cannot be read, which is not the same as gone.
+    candidates = [name for name in files + broken if name not in images and extension_of(name) in EXTENSIONS]
+    known = {folded(name): name for name in candidates} | {name: name for name in candidates}
+    extensions, twins, used = set(map(extension_of, candidates)), _raw_twins(list(images)), set()
+    paired = set(twins.values())
+    for name in (name for name in images if name not in paired):
+        twin = [twins[name]] if name in twins else []
+        own = [
+            sidecar
+            for each in ([name, *twin] if known else ())
+            for sidecar in sidecars_of(each, lambda wanted: known.get(wanted) or known.get(folded(wanted)), extensions)
+        ]
+        used.update(own)
+        record = Record(
+            path_id(prefix + name), base + name, sidecars=[base + each for each in dict.fromkeys(own + twin)]
+        )
+        if folder_tags:
+            add_folder_tags(record, prefix)
+        yield record
     for name in files:
-        if is_image(base + name):
-            own = [sidecars[stem] for stem in sidecar_stems(name) if stem in sidecars] if sidecars else []
-            yield Record(path_id(prefix + name), base + name, tags=list(tags), sidecars=own)
+        if name not in images and name not in used:
+            yield Note(PASSED_OVER, base + name, printable(extension_of(name)))
+
+
+def _raw_twins(images: list[str]) -> dict[str, str]:
+    """The RAW file of each JPEG or HEIC that a camera saved with one. The pair is one document."""
+    raws = {folded(os.path.splitext(name)[0]): name for name in images if extension_of(name) in RAW}
+    stems = ((name, folded(os.path.splitext(name)[0])) for name in images if raws and extension_of(name) in DEVELOPED)
+    return {name: raws.pop(stem) for name, stem in stems if stem in raws}

@@ -37,8 +37,8 @@ class Grid:
 
 
 @contextmanager
-def open_lines(path: str, encoding: str = "") -> Iterator[Iterator[str]]:
-    """A text file's lines. A byte order mark decides the encoding, then `encoding`; the default is UTF-8."""
+def open_text(path: str, encoding: str = "") -> Iterator[io.TextIOWrapper]:
+    """A byte order mark decides the encoding, then `encoding`; the default is UTF-8."""
     if (suffix := Path(path).suffix.lower()) in _OTHER_SPREADSHEETS:
         raise PsmError(f"{path}: {suffix} files are not read. Save it as xlsx or as CSV UTF-8.")
     try:
@@ -46,9 +46,15 @@ def open_lines(path: str, encoding: str = "") -> Iterator[Iterator[str]]:
             marked = json.detect_encoding(binary.peek(4))
             name = encoding if encoding and marked == "utf-8" else marked
             with io.TextIOWrapper(binary, name, "surrogateescape", newline="") as file:
-                yield _checked(path, name, iter(lambda: file.readline(MAX_LINE + 1), ""))
+                yield file
     except OSError as error:
         raise PsmError(f"{path} cannot be read: {error.strerror}") from error
+
+
+@contextmanager
+def open_lines(path: str, encoding: str = "") -> Iterator[Iterator[str]]:
+    with open_text(path, encoding) as file:
+        yield _checked(path, file.encoding, iter(lambda: file.readline(MAX_LINE + 1), ""))
 
 
 def text_grid(path: str, lines: Iterable[str], rank: Rank, delimiters: str) -> Grid:

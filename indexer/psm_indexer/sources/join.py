@@ -1,98 +1,117 @@
-"""A whole folder, with the words that a sheet gives for some of its files."""
+"""A whole folder, with the words that sheets give for some of its files."""
 
 # A Path for every file would cost more than the rest of the join.
 # ruff: noqa: PTH100, PTH119, PTH120, PTH122
 
-import json
 import os
 import sqlite3
-import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
 from psm_es.errors import PsmError
-from psm_indexer.sources.cleaning import distinct
+from psm_indexer.sources.documents import packed, unpacked
+from psm_indexer.sources.filetypes import RAW, extension_of
 from psm_indexer.sources.folder import read_folder
-from psm_indexer.sources.ids import Ids, printable, scratch_database
+from psm_indexer.sources.ids import printable, scratch_database
 from psm_indexer.sources.manifest import locate
-from psm_indexer.sources.record import Note, Record
+from psm_indexer.sources.record import Note, Record, united
 from psm_indexer.sources.rows import Entry, read_entries
+from psm_indexer.sources.sidecars import folded
+from psm_indexer.sources.tables import Table
+from psm_indexer.sources.urls import public
 
+# A record has two files if it is a RAW and its JPEG.
 _SCHEMA = """
-    CREATE TABLE files (location BLOB UNIQUE, folded TEXT, name TEXT, stem TEXT, file TEXT, line INTEGER, words TEXT);
+    CREATE TABLE records (record BLOB);
+    CREATE TABLE files (record INTEGER, location BLOB UNIQUE, folded TEXT, name TEXT, stem TEXT, line INTEGER);
     CREATE INDEX by_folded ON files (folded);
     CREATE INDEX by_name ON files (name);
     CREATE INDEX by_stem ON files (stem);
+    CREATE TABLE words (record INTEGER, place TEXT, words BLOB);
+    CREATE INDEX by_record ON words (record);
+    CREATE TABLE ids (id TEXT PRIMARY KEY, place TEXT) WITHOUT ROWID;
 """
 
 
-def read_joined(folder: str, sheet: str, chosen: Mapping[str, str], folder_tags: bool) -> Iterator[Record | Note]:
-    bases = [os.path.abspath(folder), os.path.dirname(os.path.abspath(sheet))]
+def read_joined(folder: str, sheets: Sequence[Table], folder_tags: bool) -> Iterator[Record | Note]:
     with closing(scratch_database()) as database:
         database.executescript(_SCHEMA)
         for item in read_folder(folder, folder_tags):
             if isinstance(item, Note):
                 yield item
             else:
-                _add_file(database, item)
-
-        ids = Ids(database, sheet)
-        for entry in read_entries(sheet, chosen):
-            matches = _matches(database, [locate(sheet, entry, base) for base in bases], entry.path)
-            if len(matches) == 1:
-                _add_words(database, sheet, entry, *matches[0])
-                if entry.record.id:
-                    ids.claim(entry.record.id, entry.line)
-            else:
-                cause = "several files match: add the folder to the path" if matches else "no file matches"
-                yield Note("unmatched row", printable(entry.path), f"{sheet}, line {entry.line}: {cause}")
-
-        for file, line, words in database.execute("SELECT file, line, words FROM files ORDER BY rowid"):
-            record = _joined(_load(file), _load(words)) if words else _load(file)
-            if (other := ids.line_of(record.id)) not in (None, line):
-                raise PsmError(f"{sheet}, line {other}: the id {record.id!r} is repeated: it is another file's path")
+                _add_record(database, item)
+        if database.execute("SELECT 1 FROM records").fetchone():
+            for sheet in sheets:
+                yield from _add_sheet(database, sheet, folder)
+        for number, stored in database.execute("SELECT rowid, record FROM records ORDER BY rowid"):
+            query = "SELECT place, words FROM words WHERE record = ? ORDER BY rowid"
+            rows = database.execute(query, (number,)).fetchall()
+            record = united([*(unpacked(words) for _, words in rows), unpacked(stored)])
+            _claim(database, record.id, rows[0][0] if rows else "")
             yield record
 
 
-def _add_file(database: sqlite3.Connection, record: Record) -> None:
-    folded = _folded(record.location)
-    name = os.path.basename(folded)
-    database.execute(
-        "INSERT INTO files VALUES (?, ?, ?, ?, ?, NULL, NULL)",
-        (os.fsencode(record.location), folded, name, os.path.splitext(name)[0], json.dumps(vars(record))),
-    )
+def _add_record(database: sqlite3.Connection, record: Record) -> None:
+    number = database.execute("INSERT INTO records VALUES (?)", (packed(record),)).lastrowid
+    for location in [record.location, *(path for path in record.sidecars if extension_of(path) in RAW)]:
+        name = os.path.basename(folded(location))
+        stem = os.path.splitext(name)[0] if location == record.location else None
+        row = (number, os.fsencode(location), folded(location), name, stem)
+        database.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, NULL)", row)
 
 
-def _matches(database: sqlite3.Connection, locations: list[str], typed: str) -> list[tuple[int, int | None]]:
-    """The number of each file that fits best, and the line that described it before, if one did."""
+def _add_sheet(database: sqlite3.Connection, sheet: Table, folder: str) -> Iterator[Note]:
+    bases = [os.path.abspath(sheet.folder or folder), os.path.dirname(os.path.abspath(sheet.path))]
+    matched, example = 0, ""
+    for entry in read_entries(sheet):
+        if isinstance(entry, Note):
+            yield entry
+            continue
+        for path in entry.paths or [""]:
+            locations = [each for base in bases for each in locate(sheet.path, entry.line, path, base)]
+            if len(matches := _matches(database, locations, path)) == 1:
+                _add_words(database, sheet.path, entry, path, *matches[0])
+                matched += 1
+            else:
+                cause = "several files match: add the folder to the path" if matches else "no file matches"
+                example = example or f"line {entry.line}, {printable(public(path))!r}: {cause}"
+                yield Note("unmatched row", printable(public(path)), f"{sheet.path}, line {entry.line}: {cause}")
+    if not matched:
+        # Going on would take the words from every image.
+        problem = f"has no row that matches a file ({example})" if example else "has no rows"
+        raise PsmError(f"{sheet.path} {problem}. Nothing was changed. To do without a sheet, give --words ''.")
+
+
+def _matches(database: sqlite3.Connection, locations: list[str], typed: str) -> list[tuple[int, int, int | None]]:
+    """The files that fit best: each one's number, its record's, and the line that described it before."""
     attempts: list[tuple[str, str | bytes]] = [("location", os.fsencode(location)) for location in locations]
-    attempts += [("folded", _folded(location)) for location in locations]
-    attempts += [("name", _folded(typed)), ("stem", _folded(typed))]
+    attempts += [("folded", folded(location)) for location in locations]
+    attempts += [("name", folded(typed)), ("stem", folded(typed))]
     for column, value in attempts:
-        if found := database.execute(f"SELECT rowid, line FROM files WHERE {column} = ? LIMIT 2", (value,)).fetchall():
+        query = f"SELECT rowid, record, line FROM files WHERE {column} = ? LIMIT 2"
+        if found := database.execute(query, (value,)).fetchall():
             return found
     return []
 
 
-def _add_words(database: sqlite3.Connection, sheet: str, entry: Entry, number: int, earlier: int | None) -> None:
-    if earlier is not None:
-        raise PsmError(f"{sheet}, line {entry.line}: {entry.path!r} is repeated from line {earlier}. Merge the rows.")
-    words = json.dumps(vars(entry.record))
-    database.execute("UPDATE files SET line = ?, words = ? WHERE rowid = ?", (entry.line, words, number))
+def _add_words(
+    database: sqlite3.Connection, sheet: str, entry: Entry, path: str, file: int, record: int, earlier: int | None
+) -> None:
+    if earlier is not None and not entry.record.captions:
+        raise PsmError(f"{sheet}, line {entry.line}: {path!r} is repeated from line {earlier}. Merge the rows.")
+    # Each file of a folder is a document, so a row's id can only be that of its first.
+    words = entry.record if path == entry.paths[0] else replace(entry.record, id="")
+    database.execute("UPDATE files SET line = ? WHERE rowid = ?", (entry.line, file))
+    database.execute(
+        "INSERT INTO words VALUES (?, ?, ?)", (record, f"{printable(sheet)}, line {entry.line}", packed(words))
+    )
 
 
-def _load(text: str) -> Record:
-    record = Record(**json.loads(text))
-    record.context = [(words, weight) for words, weight in record.context]
-    return record
-
-
-def _joined(file: Record, words: Record) -> Record:
-    words.id, words.location, words.sidecars = words.id or file.id, file.location, file.sidecars
-    words.tags = distinct(words.tags + file.tags)
-    return words
-
-
-def _folded(path: str) -> str:
-    """Sheets are often typed on a system whose file names ignore case and normal form."""
-    return unicodedata.normalize("NFC", printable(path)).casefold()
+def _claim(database: sqlite3.Connection, id: str, place: str) -> None:
+    """`place` is the row that describes the file, if one does."""
+    if not database.execute("INSERT OR IGNORE INTO ids VALUES (?, ?)", (id, place)).rowcount:
+        (other,) = database.execute("SELECT place FROM ids WHERE id = ?", (id,)).fetchone()
+        cause = f"from {other}" if place and other else "as another file's path"
+        raise PsmError(f"{place or other}: the id {id!r} is repeated {cause}. Give each file its own id.")

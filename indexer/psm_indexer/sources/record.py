@@ -1,10 +1,14 @@
-"""What a source says about one image."""
+"""What a source says about one document."""
 
 from dataclasses import dataclass, field
+
+from psm_indexer.sources.cleaning import distinct
 
 Scalar = str | int | float | bool
 SKIPPED = "skipped"
 """The kind of note for an image that could not be used."""
+PASSED_OVER = "passed over"
+"""The kind of note for a file that is no image. Its reason is its extension."""
 
 
 @dataclass
@@ -22,9 +26,19 @@ class Record:
     page: str = ""
     """The http(s) address of the page that the image came from."""
     fields: dict[str, Scalar | list[Scalar]] = field(default_factory=dict)
-    """Everything else, to filter and sort by. `date` (ISO 8601) and `camera` come from photo files."""
+    """Everything else, to filter and sort by."""
     sidecars: list[str] = field(default_factory=list)
-    """Absolute paths of the XMP files that belong to the image."""
+    """Absolute paths of the files that describe the first image: XMP, Takeout's JSON, a caption, its RAW twin."""
+    further: list[str] = field(default_factory=list)
+    """The locations of its images after the first."""
+
+    @property
+    def locations(self) -> list[str]:
+        return [self.location, *self.further] if self.location else []
+
+    @locations.setter
+    def locations(self, locations: list[str]) -> None:
+        self.location, *self.further = locations or [""]
 
 
 @dataclass(frozen=True)
@@ -34,3 +48,29 @@ class Note:
     kind: str
     path: str
     reason: str
+
+
+def items_of(value: Scalar | list[Scalar]) -> list[Scalar]:
+    return value if isinstance(value, list) else [value]
+
+
+def united(records: list[Record]) -> Record:
+    """One record with the images, words and values of several. Where only one fits, the first that has it wins."""
+    if len(records) == 1:
+        return records[0]
+    values: dict[str, dict[Scalar, None]] = {}
+    for name, value in (item for record in records for item in record.fields.items()):
+        values.setdefault(name, {}).update(dict.fromkeys(items_of(value)))
+    whole = Record(
+        next((record.id for record in records if record.id), ""),
+        title=next((record.title for record in records if record.title), ""),
+        tags=distinct([tag for record in records for tag in record.tags]),
+        captions=list(dict.fromkeys(caption for record in records for caption in record.captions)),
+        people=distinct([name for record in records for name in record.people]),
+        context=list(dict.fromkeys(text for record in records for text in record.context)),
+        page=next((record.page for record in records if record.page), ""),
+        fields={name: list(items) if len(items) > 1 else next(iter(items)) for name, items in values.items()},
+        sidecars=next((record.sidecars for record in records if record.location), []),
+    )
+    whole.locations = list(dict.fromkeys(location for record in records for location in record.locations))
+    return whole

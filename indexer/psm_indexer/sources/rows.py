@@ -1,56 +1,111 @@
-"""What one row of a manifest says about its image."""
+"""What one row of a manifest says about its images."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
-from psm_indexer.sources.cleaning import as_list, as_text, distinct, split_tags, tidy
-from psm_indexer.sources.columns import MAX_COLUMNS, is_prediction
+from psm_indexer.sources.cleaning import as_list, as_text, distinct, keywords_in, split_tags, tidy
+from psm_indexer.sources.columns import MAX_COLUMNS, is_field_too, is_prediction
+from psm_indexer.sources.filetypes import IMAGE_ENDING
 from psm_indexer.sources.ids import MAX_ID_BYTES
-from psm_indexer.sources.record import Record, Scalar
-from psm_indexer.sources.tables import Row, read_rows
+from psm_indexer.sources.keywords import levelled, names_in, without_bookkeeping
+from psm_indexer.sources.markup import unescaped, without_markup
+from psm_indexer.sources.record import Note, Record, Scalar
+from psm_indexer.sources.tables import Row, Table, read_rows
+from psm_indexer.sources.urls import public
+
+# Addresses and file names hold commas too, so one parts two images only before an address or after an extension.
+_NEXT_URL = re.compile(r"[\s,;|]+(?=https?://)", re.IGNORECASE)
+_NEXT_FILE = re.compile(rf"({IMAGE_ENDING.pattern})\s*[,;|\n][\s,;|]*", re.IGNORECASE)
+_TOTALS = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt(summe)?|totale|totaal|average)( ?\(.*\))?:?", re.IGNORECASE
+)
+_UNIT = re.compile(r"[(\[].{0,20}[)\]]|\W{1,3}|text|string|url|(in )?(\w?[gml]|eur|usd|gbp|pcs)", re.IGNORECASE)
 
 
 @dataclass
 class Entry:
     line: int
-    path: str
+    paths: list[str]
     """As typed."""
     record: Record
-    """Without a location, and with an empty id unless the row gives one."""
+    """Without locations, and with an empty id unless the row gives one."""
+    parent: str = ""
+    """For a variation in a WooCommerce export, one of its product's `aliases`."""
+    aliases: list[str] = field(default_factory=list)
 
 
-def read_entries(file: str, chosen: Mapping[str, str]) -> Iterator[Entry]:
+def read_entries(table: Table) -> Iterator[Entry | Note]:
     names: set[str] = set()
-    for row in read_rows(file, chosen):
+    is_first = True
+    for row in read_rows(table):
         try:
-            entry = Entry(row.line, _single(row, "path").strip(), _record(row))
+            paths = _paths(row)
+            if not any(map(IMAGE_ENDING.search, paths)):
+                if not (cells := [tidy(as_text(value)) for value in _leaves(list(row.values.values()))]):
+                    continue
+                if kind := _kind_of_extra_row(cells, paths, is_first):
+                    yield Note("not a record", f"{table.path}, line {row.line}", f"a row of {kind}")
+                    continue
+            entry, is_first = Entry(row.line, paths, _record(row), *_family(row)), False
             names.update(entry.record.fields)
             if len(names) > MAX_COLUMNS:
                 raise PsmError(f"more than the limit of {MAX_COLUMNS:,} columns")
         except PsmError as error:
-            raise PsmError(f"{file}, line {row.line}: {error}") from error
+            raise PsmError(f"{table.path}, line {row.line}: {error}") from error
         yield entry
 
 
+def _kind_of_extra_row(cells: list[str], paths: list[str], is_first: bool) -> str:
+    """For a row that names no image file. Empty if it is a record all the same."""
+    if _TOTALS.fullmatch(cells[0]) and paths in ([], cells[:1]):
+        return "totals"
+    return "units" if is_first and all(map(_UNIT.fullmatch, cells)) else ""
+
+
+def _paths(row: Row) -> list[str]:
+    paths: list[str] = []
+    for value in _leaves([as_list(cell) for cell in _cells(row, "path") + _cells(row, "further images")]):
+        if "\0" in (text := as_text(value).strip()):
+            raise PsmError("the path contains a NUL character")
+        paths += _NEXT_URL.split(text) if is_url(text) else _NEXT_FILE.sub("\\1\0", text).split("\0")
+    return list(filter(None, paths))
+
+
+def _family(row: Row) -> tuple[str, list[str]]:
+    """WooCommerce's `Parent` names a product by its SKU, or as `id:12`."""
+    if "Parent" not in row.values or "SKU" not in row.values:
+        return "", []
+    parent, sku, id = (as_text(row.values.get(name)).strip() for name in ("Parent", "SKU", "ID"))
+    return parent, distinct([sku, id and f"id:{id}"])
+
+
 def _record(row: Row) -> Record:
-    used = {name for names in row.roles.values() for name in names}
+    roles = row.roles.items()
+    used = {name for role, names in roles for name in names if role == "path" or not is_field_too(name)}
     others = {name: value for name, value in row.values.items() if name not in used and not is_prediction(name)}
-    people = distinct([name for value in _cells(row, "people") for name in _people(value)])
+    keywords = without_bookkeeping(
+        [
+            levelled(keyword)
+            for value in _cells(row, "tags")
+            for keyword in keywords_in(unescaped(value) if isinstance(value, str) else value)
+        ]
+    )
+    people = distinct([name for value in _cells(row, "people") for name in _people(value)] + names_in(keywords))
+    captions = (without_markup(as_text(value)).strip() for value in _leaves([*map(as_list, _cells(row, "captions"))]))
     record = Record(
-        id=_single(row, "id").strip(),
-        title=tidy(" ".join(as_text(value) for value in _leaves(_cells(row, "title")))),
-        tags=distinct([tag for value in _cells(row, "tags") for tag in split_tags(value)] + people),
-        captions=[
-            text for value in _leaves([*map(as_list, _cells(row, "captions"))]) if (text := as_text(value).strip())
-        ],
+        id=public(_id(row)),
+        title=tidy(public(unescaped(" ".join(as_text(value) for value in _leaves(_cells(row, "title")))))),
+        tags=split_tags(keywords + people),
+        captions=[public(text) for text in captions if text],
         people=people,
     )
     _take_page(record, others)
     for name, value in others.items():
-        if values := _leaves([value]):
+        if values := [public(leaf) if isinstance(leaf, str) else leaf for leaf in _leaves([value])]:
             record.fields[name] = values if isinstance(value, list) else values[0]
     _check(record)
     return record
@@ -60,13 +115,13 @@ def _cells(row: Row, role: str) -> list[object]:
     return [row.values.get(name) for name in row.roles.get(role, [])]
 
 
-def _single(row: Row, role: str) -> str:
-    values = _leaves(_cells(row, role))
+def _id(row: Row) -> str:
+    values = _leaves(_cells(row, "id"))
     if len(values) > 1:
-        raise PsmError(f"the {role} is a list. A row describes one image.")
-    text = as_text(values[0]) if values else ""
+        raise PsmError("the id is a list")
+    text = as_text(values[0]).strip() if values else ""
     if "\0" in text:
-        raise PsmError(f"the {role} contains a NUL character")
+        raise PsmError("the id contains a NUL character")
     return text
 
 
@@ -98,7 +153,7 @@ def _take_page(record: Record, others: dict[str, object]) -> None:
     """Moves what `crawl` writes out of the fields. A user's own `page` or `context` of another shape stays."""
     page, context = others.get("page"), others.get("context")
     if isinstance(page, str) and is_url(page):
-        record.page = page
+        record.page = public(page)
         del others["page"]
     if isinstance(context, list) and all(map(_is_weighted_text, context)):
         record.context = [(text, float(weight)) for text, weight in context if weight > 0]

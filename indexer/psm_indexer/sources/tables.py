@@ -1,17 +1,41 @@
-"""The rows of a CSV, TSV, xlsx or JSON Lines file, by column name."""
+"""The rows of a CSV, TSV, xlsx, JSON Lines or COCO file, by column name."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
+from pathlib import Path
 
+from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
 from psm_indexer.sources import grid
-from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column
-from psm_indexer.sources.filetypes import has_image_extension
+from psm_indexer.sources.coco import coco_rows, is_coco
+from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column, path_column
+from psm_indexer.sources.filetypes import IMAGE_ENDING
 
+SAMPLE_ROWS = 200
+"""The path column is judged by its values in this many rows."""
+UNNAMED = "unnamed"
+"""The name of a JSON key that is empty, which the engine would refuse."""
 _DELIMITERS = ",;\t|"
+
+Values = tuple[int, dict[str, object]]
+"""A line number, and each column's value on that line."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A manifest or a sheet, and how to read it."""
+
+    path: str
+    chosen: Mapping[str, str]
+    """The owner's column name for any of the roles."""
+    encoding: str = ""
+    folder: str = ""
+    """The folder from which its paths count, if that is not its own."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Reading fills this with the role of each column that has one."""
 
 
 @dataclass
@@ -21,35 +45,47 @@ class Row:
     roles: Roles
 
 
-def read_rows(path: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    rank = partial(_rank, chosen)
-    if path.lower().endswith(grid.WORKBOOKS):
-        with grid.workbook_grid(path, rank) as table:
-            yield from _named(path, table, chosen)
-        return
-    with grid.open_lines(path) as lines:
-        head = list(islice(lines, grid.HEADER_ROWS))
-        if path.lower().endswith(grid.JSON_FILES) or "".join(head).lstrip().startswith('{"'):
-            yield from _json_rows(path, chain(head, lines), chosen)
-        else:
-            yield from _named(path, grid.text_grid(path, chain(head, lines), rank, _DELIMITERS), chosen)
-
-
-def _json_rows(path: str, lines: Iterable[str], chosen: Mapping[str, str]) -> Iterator[Row]:
+def read_rows(table: Table) -> Iterator[Row]:
+    rows, chosen = _values(table), dict(table.chosen)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    folder = table.folder or str(Path(table.path).parent)
+    if "path" not in chosen and (name := path_column([values for _, values in sample], chosen, folder)):
+        chosen["path"] = name
     found: set[str] = set()
-    first = row = None
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        values = _json_object(f"{path}, line {number}", line)
-        same_columns = row is not None and row.values.keys() == values.keys()
-        row = Row(number, values, row.roles if row and same_columns else find_roles(values, chosen))
-        first = first or row
-        found.update(row.roles)
+    row = None
+    for line, values in chain(sample, rows):
+        if row and row.values.keys() == values.keys():
+            row = Row(line, values, row.roles)
+        else:
+            row = Row(line, values, find_roles(values, chosen))
+            found.update(row.roles)
+            table.roles.update({name: role for role, names in row.roles.items() for name in names})
         yield row
-    # Any row may leave out any key, so only the end shows that a column is missing.
-    if first and (problem := missing_column(found, first.values, chosen)):
-        raise PsmError(f"{path}, line {first.line}: {problem}")
+    # A row of JSON may leave out any key, so only the end shows that a column is missing.
+    if sample and (problem := missing_column(found, sample[0][1], chosen)):
+        raise PsmError(f"{table.path}, line {sample[0][0]}: {problem}")
+
+
+def _values(table: Table) -> Iterator[Values]:
+    path, rank = table.path, partial(_rank, table.chosen)
+    if path.lower().endswith(grid.WORKBOOKS):
+        with grid.workbook_grid(path, rank) as cells:
+            yield from _named(path, cells)
+    elif path.lower().endswith(".json") and is_coco(path, table.encoding):
+        yield from enumerate(coco_rows(path, table.encoding), 1)
+    else:
+        with grid.open_lines(path, table.encoding) as lines:
+            head = list(islice(lines, grid.HEADER_ROWS))
+            if path.lower().endswith(grid.JSON_FILES) or "".join(head).lstrip().startswith('{"'):
+                yield from _json_rows(path, chain(head, lines))
+            else:
+                yield from _named(path, grid.text_grid(path, chain(head, lines), rank, _DELIMITERS))
+
+
+def _json_rows(path: str, lines: Iterable[str]) -> Iterator[Values]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield number, _json_object(f"{path}, line {number}", line)
 
 
 def _json_object(where: str, line: str) -> dict[str, object]:
@@ -72,7 +108,7 @@ def _flat(values: dict[str, object], prefix: str = "") -> dict[str, object]:
     """Dotted names, as the engine has them: `{"a": [{"b": 1}, {"b": 2}]}` gives `{"a.b": [1, 2]}`."""
     flat: dict[str, object] = {}
     for key, value in values.items():
-        name = prefix + key.strip()
+        name = prefix + (key.strip() or UNNAMED)
         if isinstance(value, dict):
             flat |= _flat(value, f"{name}.")
         elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
@@ -86,34 +122,40 @@ def _flat(values: dict[str, object], prefix: str = "") -> dict[str, object]:
     return flat
 
 
+def _is_data(cells: list[str]) -> bool:
+    return any(IMAGE_ENDING.search(cell) or is_url(cell) for cell in cells)
+
+
 def _rank(chosen: Mapping[str, str], names: list[str], following: list[str]) -> tuple[int, ...]:
-    """Higher for a row that is more like a header than a title or data."""
-    if any(map(has_image_extension, names)):
+    """Higher for a row that is more like a header than a title, a row of units or data."""
+    if _is_data(names):
         # Data, even if another of its cells says "photo".
         return ()
-    roles = find_roles(names, chosen)
-    return "path" in roles, len(roles), len(names) > 1
+    roles, is_above_data = find_roles(names, chosen), _is_data(following)
+    if not roles and not is_above_data:
+        return 0, 0, 0, len(names) > 1
+    return "path" in roles, len(roles), is_above_data, len(names)
 
 
-def _named(path: str, table: grid.Grid, chosen: Mapping[str, str]) -> Iterator[Row]:
-    if not table.header:
-        if first := next(table.rows, None):
+def _named(path: str, table: grid.Grid) -> Iterator[Values]:
+    """The header comes first, as a row without values, so that a message about the columns names its line."""
+    above = [row for row in table.above if _is_data(grid.filled(row[1]))]
+    if not table.header or (above and not find_roles(grid.filled(table.header[1]), {})):
+        if first := next(chain(above, table.rows), None):
             raise PsmError(f"{path}, line {first[0]}: no header. Add a first row that names the columns: path,tags")
         return
     line, header = table.header
     if len(grid.filled(header)) > MAX_COLUMNS:
         raise PsmError(f"{path}, line {line}: more than the limit of {MAX_COLUMNS:,} columns")
     names = _column_names(header)
-    roles = find_roles(names, chosen)
-    if problem := missing_column(roles, names, chosen):
-        raise PsmError(f"{path}, line {line}: {problem}")
+    yield line, dict.fromkeys(names)
     for line, cells in table.rows:
         if grid.filled(cells[len(names) :]):
             raise PsmError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {len(names)}. "
                 "Name every column, and put quotes around a cell that contains the delimiter."
             )
-        yield Row(line, dict(zip(names, cells, strict=False)), roles)
+        yield line, dict(zip(names, cells, strict=False))
 
 
 def _column_names(header: Sequence[object]) -> list[str]:

@@ -1,46 +1,91 @@
-"""A record's own columns in a document of ours: every value as a keyword, and numbers as numbers too."""
+"""A record's own columns in a document of ours: every value as typed, and numbers and dates as such too."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 
 from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
 from psm_es.store.source import FieldSpec
-from psm_es.text.numbers import ambiguity, as_number
-from psm_indexer.sources.record import Note, Record
+from psm_es.text.conventions import DATE, NUMBER, TEXT
+from psm_indexer.ingest.own.column_types import ColumnType, has_value
+from psm_indexer.sources.record import Note, Record, items_of
 
-_DATE = re.compile(r"\d{4}-\d{2}-\d{2}([T ].*)?")
+MISFIT = "cell that does not fit"
+PHOTO_FIELDS = {"date": ColumnType(DATE), "rating": ColumnType(NUMBER)} | dict.fromkeys(
+    ("camera", "creator", "city", "country", "comment"), ColumnType()
+)
+"""The fields that come from inside files, which are read only when they change."""
+_OBJECTS = {NUMBER: "numbers", DATE: "dates"}
 _UNSAFE = re.compile(r"[^\w -]|^ | $")
 
 
-def owner_part(record: Record, fields: dict[str, FieldSpec]) -> Json:
-    """The document without its `psm` object. Adds what it learns of each column to `fields`."""
-    keywords, numbers = {}, {}
-    for name, value in record.fields.items():
-        # A dot would make an object of one column and break another.
-        safe = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace")), name)
-        values = value if isinstance(value, list) else [value]
-        # The engine would round an integer beyond 64 bits.
-        exact = [str(item) if isinstance(item, int) and abs(item) >= 2**63 else item for item in values]
-        keywords[safe] = exact if isinstance(value, list) else exact[0]
-        learned: FieldSpec = {"exact": f"fields.{safe}"}
-        if numeric := [number for number in map(as_number, values) if number is not None]:
-            numbers[safe] = numeric
-            learned["number"] = f"numbers.{safe}"
-        if any(isinstance(item, str) and _DATE.fullmatch(item) for item in values):
-            learned["dated"] = True
-        fields[name] = {**fields.get(name, FieldSpec()), **learned}
-    document = {
-        "title": record.title,
-        "captions": record.captions,
-        "tags": record.tags,
-        "fields": keywords,
-        "numbers": numbers,
-    }
-    return {name: value for name, value in document.items() if value}
+class Columns:
+    """The types of one run's columns."""
+
+    def __init__(self, types: Mapping[str, ColumnType]) -> None:
+        self.types = types
+        self._typed = {**PHOTO_FIELDS, **types}
+        # A sheet's `City` and a photo's `city` are one column, because queries ignore the case of names.
+        self._spellings = {name.lower(): name for name in types} | {name: name for name in types}
+        self.written: set[str] = set()
+        """The names of the fields that `owner_part` has met."""
+
+    @property
+    def edition(self) -> list[object]:
+        """What stored numbers and dates depend on, besides their own cells."""
+        return [(name, str(type)) for name, type in sorted(self.types.items()) if type.kind != TEXT]
+
+    def check_has(self, names: Iterable[str]) -> None:
+        known = {name.casefold() for name in self.types}
+        if missing := [name for name in names if name.casefold() not in known]:
+            listed = ", ".join(map(repr, list(self.types)[:20])) or "none"
+            raise PsmError(f"--column-type: no column is named {missing[0]!r} (it could be one of: {listed}).")
+
+    def owner_part(self, record: Record) -> tuple[Json, list[Note]]:
+        """The document without its `psm` object, and a note for each cell that does not fit its column."""
+        parts: dict[str, Json] = {"fields": {}, "numbers": {}, "dates": {}}
+        notes = []
+        for name, value in {self._spellings.get(name, name): value for name, value in record.fields.items()}.items():
+            self.written.add(name)
+            type, safe = self._typed[name], _safe(name)
+            parts["fields"][safe] = value
+            for cell in filter(has_value, items_of(value)) if type.kind != TEXT else ():
+                if compared := type.read(cell):
+                    parts[_OBJECTS[type.kind]].setdefault(safe, []).extend(compared)
+                else:
+                    notes.append(Note(MISFIT, record.id, f"{name} {cell!r} is not read as a {type}"))
+        document = {"title": record.title, "captions": record.captions, "tags": record.tags, **parts}
+        return {name: value for name, value in document.items() if value}, notes
+
+    def specs(self, earlier: Iterable[str] = ()) -> dict[str, FieldSpec]:
+        """For the pointer. Of the `earlier` fields, those from inside files stay: unchanged files were not read."""
+        from_files = [name for name in PHOTO_FIELDS if name in {*earlier, *self.written}]
+        names = [*self.types, *(self._spellings.get(name, name) for name in from_files)]
+        return {name: _spec(name, self._typed[name]) for name in names}
+
+    def summary(self) -> list[Json]:
+        return [{"name": name, "type": str(type), "problem": _problem(name, type)} for name, type in self.types.items()]
 
 
-def ambiguous_numbers(record: Record) -> Iterator[Note]:
-    for name, value in record.fields.items():
-        if either := ambiguity(value):
-            reason = f"{name} {value!r} may be {either}, so it does not count as a number"
-            yield Note("ambiguous number", record.location or record.id, f"{reason}; write it as one of those")
+def _safe(name: str) -> str:
+    """A dot would make an object of one column and break another."""
+    return _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode(errors="replace")), name)
+
+
+def _spec(name: str, type: ColumnType) -> FieldSpec:
+    # Dates as typed have no use in filters, facets or sorts.
+    spec: FieldSpec = {"date": f"dates.{_safe(name)}"} if type.kind == DATE else {"exact": f"fields.{_safe(name)}"}
+    if type.kind == NUMBER:
+        spec["number"] = f"numbers.{_safe(name)}"
+    if type.convention:
+        spec["convention"] = type.convention
+    if type.units:
+        spec["units"] = list(type.units)
+    if unclear := type.unclear(name):
+        spec["unclear"] = unclear
+    return spec
+
+
+def _problem(name: str, type: ColumnType) -> str:
+    misfits = f"Cells of {name} that are no {type.kind}: {type.misfits:,}, such as {type.example}. Ranges omit them."
+    return type.unclear(name) or (misfits if type.misfits else "")

@@ -1,6 +1,5 @@
 """`index`: brings a collection of ours into line with its folder or manifest."""
 
-import os
 import secrets
 import shlex
 import time
@@ -10,24 +9,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from psm_es.document.fields import WORDED
 from psm_es.document.schema import Document, is_url
 from psm_es.document.upgrade import current_edition
 from psm_es.encoders import DEFAULT_ENCODER, load_encoder, space_named
 from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
+from psm_es.errors import EngineError, PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
-from psm_es.store.source import FieldSpec, SourceSpec
+from psm_es.store.source import SourceSpec
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import in_batches
 from psm_indexer.features.locations import Locations, decoded, encoded, shown
-from psm_indexer.ingest.own.columns import ambiguous_numbers, owner_part
-from psm_indexer.ingest.own.listing import Listing
-from psm_indexer.ingest.run import Notes, Run, check_same_language, request_model
+from psm_indexer.ingest.own.columns import Columns
+from psm_indexer.ingest.own.listing import INCOMPLETE, Change, Listing, stamp_of
+from psm_indexer.ingest.own.removal import remove_gone
+from psm_indexer.ingest.own.survey import preview, stock_texts, survey
+from psm_indexer.ingest.run import Run, check_same_language, request_model
 from psm_indexer.progress import Progress, silent
-from psm_indexer.sources import Source, read_source
-from psm_indexer.sources.record import SKIPPED, Note, Record
 from psm_indexer.state import housekeeping
 from psm_indexer.writing.given import describe
 from psm_indexer.writing.own import check_alias_is_free, column_values, new_index_name
@@ -47,6 +47,9 @@ class IndexOptions:
     sheet: str | None = None
     folder_tags: bool | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
+    column_types: Mapping[str, str] = field(default_factory=dict)
+    """They add to those that the collection had. An empty type leaves a column to its cells again."""
+    encoding: str | None = None
     hosts: Sequence[str] = ()
     limit: int | None = None
     moved: bool = False
@@ -62,7 +65,8 @@ def index_source(
     existing = collection.find_pointer()
     source = _source(collection.name, existing, path.resolve(), options)
     with closing(Listing()) as listing:
-        notes = _list(source, listing, progress)
+        found = survey(source, listing, progress)
+        found.columns.check_has(options.column_types)
         space = space_named(options.encoder or DEFAULT_ENCODER) if options.encoder or not existing else None
         if space and not existing:
             language, encoder = options.language or "en", space.fingerprint
@@ -76,10 +80,21 @@ def index_source(
             source = _source(collection.name, lease.pointer, path.resolve(), options)
             lease.commit(Pointer.reading_from, source, options.index_settings)
             request_model(lease, space, options.model_options)
-            run = Run(lease, notes, progress)
-            _synchronise(run, listing, options, home)
+            run = Run(lease, found.notes, progress)
+            _synchronise(run, listing, found.columns, options, home)
             summary = run.finish(lease.pointer.index, partial=(options.limit or listing.count) < listing.count)
-            return summary | {"seconds": round(time.monotonic() - started, 1)}
+            if not collection.engine.count(lease.pointer.index, WORDED):
+                summary["no_words"] = found.advice_on_words()
+            return summary | found.summary() | {"seconds": round(time.monotonic() - started, 1)}
+
+
+def preview_source(collection: Collection, path: Path, options: IndexOptions, progress: Progress = silent) -> Json:
+    """How `index_source` would read the source. Nothing is written or fetched."""
+    source = _source(collection.name, collection.find_pointer(), path.resolve(), options)
+    with closing(Listing()) as listing:
+        found = survey(source, listing, progress)
+        found.columns.check_has(options.column_types)
+        return preview(found, listing)
 
 
 def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOptions) -> SourceSpec:
@@ -98,48 +113,21 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
                 f"If the source has moved:  {command} --name {name} --moved"
             )
     sheet = encoded(str(Path(options.sheet).resolve())) if options.sheet else options.sheet
+    types = before.get("column_types", {}) | {name.casefold(): type for name, type in options.column_types.items()}
     return {
         "path": encoded(str(path)),
         "root": encoded(str(path if path.is_dir() else path.parent)),
         "sheet": before.get("sheet", "") if sheet is None else sheet,
         "folder_tags": before.get("folder_tags", False) if options.folder_tags is None else options.folder_tags,
         "columns": dict(options.columns) or ({} if sheet == "" else before.get("columns", {})),
+        "column_types": {name: type for name, type in types.items() if type},
+        "encoding": options.encoding or before.get("encoding", ""),
+        "stock_texts": before.get("stock_texts", []),
         "hosts": list(options.hosts or before.get("hosts", ())),
     }
 
 
-def _list(source: SourceSpec, listing: Listing, progress: Progress) -> Notes:
-    """Reads the whole source before anything is written, so that a fault in it leaves the index as it was."""
-    notes, path = Notes(), decoded(source["path"])
-    for item in read_source(Source(path, decoded(source["sheet"]) or None, source["folder_tags"], source["columns"])):
-        if isinstance(item, Note):
-            notes.add(item)
-            if item.kind == "link":
-                listing.keep_under(os.path.relpath(item.path, path).replace(os.sep, "/") + "/")
-        elif not listing.add(item):
-            notes.add(Note(SKIPPED, item.location, "the file does not exist"))
-            if _looks_unmounted(Path(item.location).parent):
-                listing.keep(item.id)
-        else:
-            for note in ambiguous_numbers(item):
-                notes.add(note)
-            if listing.count % 1000 == 0:
-                progress("Listing", listing.count, 0)
-    if not listing.images:
-        missing = next((f", such as {note.path}" for note in notes.listed if note.kind == SKIPPED), "")
-        raise PsmError(f"None of the images in {shown(path)} exists{missing}. If they are on a share, is that mounted?")
-    return notes
-
-
-def _looks_unmounted(folder: Path) -> bool:
-    try:
-        with os.scandir(folder) as entries:
-            return next(entries, None) is None
-    except (OSError, ValueError):
-        return True
-
-
-def _synchronise(run: Run, listing: Listing, options: IndexOptions, home: Path) -> None:
+def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOptions, home: Path) -> None:
     lease, engine = run.lease, run.lease.engine
     engine.refresh(lease.pointer.index)
     for hits in engine.scan(
@@ -155,61 +143,92 @@ def _synchronise(run: Run, listing: Listing, options: IndexOptions, home: Path) 
             "If the others are really gone, add --shrunk."
         )
 
-    total, changed = listing.changed(options.limit)
+    total, changes = _changes(run, listing, columns, options.limit)
     run.totals["unchanged"] = min(options.limit or listing.count, listing.count) - total
-    done, written_at, fields = 0, time.monotonic(), dict(lease.pointer.fields)
+    done, written_at = 0, time.monotonic()
     waiting: list[tuple[Json, Document]] = []
     with open_cache(home) as cache:
-        for batch in in_batches(changed, lambda item: [item[0].location] if item[0].location else []):
-            waiting += _documents(run, batch, cache, fields)
+        for batch in in_batches(changes, lambda change: change.record.locations):
+            waiting += _documents(run, batch, cache, columns)
             done += len(batch)
             # Files that the cache knows go by far faster than small requests could take them.
             if done == total or len(waiting) >= WRITE_SIZE or time.monotonic() - written_at > WRITE_SECONDS:
-                _write(run, waiting, fields)
+                _write(run, waiting, columns)
+                listing.add_written(image.hash for _, document in waiting for image in document.images)
                 run.advance(done, total)
                 waiting, written_at = [], time.monotonic()
-    for ids in filter(None, listing.gone()):
-        index = run.writer.pointer.index
-        bulk.write(engine, (bulk.Action("delete", {"_index": index, "_id": id}) for id in ids))
-        run.totals["removed"] += len(ids)
+    is_folder = lease.pointer.source["path"] == lease.pointer.source["root"]
+    remove_gone(run, listing, spares_unmounted=is_folder and not options.shrunk)
+    if (fields := columns.specs(lease.pointer.fields)) != lease.pointer.fields:
+        lease.commit(Pointer.with_fields, fields)
 
 
-def _documents(
-    run: Run, batch: list[tuple[Record, str]], cache: Cache, fields: dict[str, FieldSpec]
-) -> Iterator[tuple[Json, Document]]:
-    """The owner's part of each, and ours. What is learned of each column goes into `fields`."""
-    from psm_indexer.metadata import with_metadata
+def _changes(run: Run, listing: Listing, columns: Columns, limit: int | None) -> tuple[int, Iterator[Change]]:
+    """When most files are to be read anyway, it first finds anew which texts they share."""
+
+    def under(source: SourceSpec) -> tuple[int, Iterator[Change]]:
+        return listing.changed(limit, stamp_of(columns.edition, source["stock_texts"])[:8])
+
+    source = run.lease.pointer.source
+    total, changes = under(source)
+    if (
+        2 * total > min(limit or listing.count, listing.count)
+        and (stock := stock_texts(listing)) != source["stock_texts"]
+    ):
+        return under(run.lease.commit(Pointer.reading_from, source | {"stock_texts": stock}).source)
+    return total, changes
+
+
+def _documents(run: Run, batch: list[Change], cache: Cache, columns: Columns) -> Iterator[tuple[Json, Document]]:
+    """The owner's part of each, and ours."""
+    from psm_indexer.metadata import UNREAD_SIDECAR, with_metadata
 
     pointer = run.lease.pointer
-    seen = run.extract((record.location for record, _ in batch if record.location), cache)
+    seen = run.extract((location for change in batch for location in change.record.locations), cache)
     places = Locations.of(pointer)
-    for listed, stamp in batch:
-        outcome = seen.get(listed.location)
-        if outcome and not outcome.features:
+    for listed, stamp, was_complete in batch:
+        pictures = {}
+        for location in listed.locations:
+            if features := seen[location].features:
+                pictures[places.reference(location)] = features
+            else:
+                run.skip(location, seen[location].reason)
+        if listed.location and not pictures:
             # A document that it had stays: the file may only be half copied, or locked.
-            run.skip(listed.location, outcome.reason)
             continue
         # A known URL is not fetched again, so the words inside its file would come and go.
-        record, notes = with_metadata(listed, outcome.data if outcome and not is_url(listed.location) else b"")
-        pictures = {places.reference(record.location): outcome.features} if outcome and outcome.features else {}
-        owners, document = (
-            owner_part(record, fields),
-            describe(record, pictures, pointer.suffix(pointer.space), stamp, notes),
-        )
+        data = seen[listed.location].data if listed.location and not is_url(listed.location) else b""
+        record, notes = with_metadata(listed, data, pointer.source["stock_texts"])
+        unread = [note for note in notes if note.kind == UNREAD_SIDECAR]
+        for note in unread:
+            run.skip(note.path, note.reason + ("; its document keeps the words that it had" if was_complete else ""))
+        if unread and was_complete:
+            continue
+        if unread or not all(seen[location].features for location in listed.locations):
+            stamp += INCOMPLETE
+        owners, misfits = columns.owner_part(record)
+        notes = [note for note in notes if note not in unread] + misfits
+        document = describe(record, pictures, pointer.suffix(pointer.space), stamp, notes)
         document.columns = column_values(owners)
         yield owners, document
 
 
-def _write(run: Run, documents: list[tuple[Json, Document]], fields: dict[str, FieldSpec]) -> None:
+def _write(run: Run, documents: list[tuple[Json, Document]], columns: Columns) -> None:
     if not documents:
         return
     writer, given = run.writer, [document for _, document in documents]
-    if fields != run.lease.pointer.fields:
+    # A column whose type changes keeps its old one until every document has been written.
+    if (fields := columns.specs() | run.lease.pointer.fields) != run.lease.pointer.fields:
         run.lease.commit(Pointer.with_fields, fields)
     writer.corrections.follow(given)
     actions = (
         bulk.Action("index", {"_index": writer.pointer.index, "_id": psm["id"]}, owners | {"psm": psm})
         for (owners, _), psm in zip(documents, writer.build(given), strict=True)
     )
-    bulk.write(writer.engine, actions)
+
+    def refused(id: str, error: EngineError) -> None:
+        run.skip(id, str(error))
+        run.totals["written"] -= 1
+
+    bulk.write(writer.engine, actions, on_refused=refused)
     run.totals["written"] += len(documents)

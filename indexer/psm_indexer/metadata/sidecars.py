@@ -1,0 +1,40 @@
+"""The files beside an image: XMP, Google Takeout's JSON, and a caption in a text file."""
+
+import json
+from datetime import UTC, datetime
+
+from psm_es.errors import PsmError
+from psm_es.images.decoding import read_file
+from psm_indexer.metadata.facts import Facts, legacy_text
+from psm_indexer.metadata.xmp import MAX_XMP_BYTES, read_xmp
+from psm_indexer.sources.cleaning import as_text
+from psm_indexer.sources.filetypes import extension_of
+
+_TAKEOUT_KEYS = (b"photoTakenTime", b"creationTime", b"googlePhotosOrigin")
+"""A JSON file without any of these is some other program's."""
+
+
+def read_sidecar(path: str) -> Facts:
+    data = read_file(path, first=MAX_XMP_BYTES + 1)
+    return {"xmp": read_xmp, "json": _read_takeout, "txt": _read_caption}[extension_of(path)](data)
+
+
+def _read_takeout(data: bytes) -> Facts:
+    if not data:
+        raise PsmError("it is empty")
+    if not any(key in data for key in _TAKEOUT_KEYS):
+        return Facts()
+    said = json.loads(data)
+    seconds = int(said.get("photoTakenTime", {}).get("timestamp", 0))
+    return Facts(
+        people=[as_text(person.get("name")) for person in said.get("people", ())],
+        captions=[as_text(said.get("description"))],
+        # It is in UTC, so the camera's own clock comes first.
+        fallback_date=datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None).isoformat() if seconds else "",
+    )
+
+
+def _read_caption(data: bytes) -> Facts:
+    """A caption a line. Lines of numbers alone are a detector's boxes."""
+    lines = legacy_text(data).removeprefix("\ufeff").splitlines() if data else []
+    return Facts(captions=[line for line in lines if any(map(str.isalpha, line))])

@@ -1,0 +1,43 @@
+"""The names under which programs save what they know of an image, beside it."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator
+
+from psm_indexer.sources.ids import printable
+
+EXTENSIONS = ("xmp", "json", "txt")
+_TAKEOUT_LENGTH = 46
+"""Google Takeout cuts a sidecar's name here, before any counter and `.json`."""
+_TAKEOUT_COPY = re.compile(
+    r"(?P<stem>.*?)(-(edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane))?(?P<counter>\(\d+\))?",
+    re.IGNORECASE | re.DOTALL,
+)
+
+Find = Callable[[str], str | None]
+"""The real name of a file in one folder, given its name in any letter case or normal form."""
+
+
+def sidecars_of(name: str, find: Find, extensions: Collection[str]) -> list[str]:
+    """`a.jpg.xmp` and `a.xmp`, a Takeout JSON file and `a.txt`. `extensions` are those that the folder has."""
+    stem = name.rpartition(".")[0] or name
+    found = [find(f"{start}.{kind}") for kind in ("xmp", "txt") if kind in extensions for start in (name, stem)]
+    if "json" in extensions:
+        found.append(next(filter(None, map(find, _takeout_names(name, stem))), None))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def folded(name: str) -> str:
+    """Names are often typed on a system that ignores their case and normal form."""
+    return name.lower() if name.isascii() else unicodedata.normalize("NFC", printable(name)).casefold()
+
+
+def _takeout_names(name: str, stem: str) -> Iterator[str]:
+    """`a(1).jpg` is described by `a.jpg(1).json`, and `a-edited.jpg` by the sidecar of `a.jpg`."""
+    readings = [(stem, "")]
+    if (copy := _TAKEOUT_COPY.fullmatch(stem)) and copy["stem"] != stem:
+        readings.append((copy["stem"], copy["counter"] or ""))
+    for original, counter in readings:
+        whole = original + name[len(stem) :]
+        for start in (f"{whole}.supplemental-metadata", whole, original):
+            yield from (f"{cut}{counter}.json" for cut in dict.fromkeys((start, start[:_TAKEOUT_LENGTH])))
