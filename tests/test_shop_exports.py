@@ -50,6 +50,11 @@ def test_several_images_in_a_cell(tmp_path, cell):
     assert record.locations == [str(tmp_path / "a, b.jpg"), str(tmp_path / "c.png")]
 
 
+def test_images_past_a_documents_limit_are_reported(tmp_path):
+    manifest = json_lines(tmp_path, {"images": [f"{number}.jpg" for number in range(40)]})
+    assert (len(records(manifest)[0].locations), notes(manifest)[0].kind) == (32, "too many images")
+
+
 def test_products_without_ids_may_share_a_picture(tmp_path):
     found = records(create(tmp_path, "m.csv", content="image,name\na.jpg,Small\na.jpg,Large\n"))
     assert [record.title for record in found] == ["Small", "Large"]

@@ -113,6 +113,7 @@ def test_an_unreadable_sub_folder_is_an_error(tmp_path, monkeypatch):
     "content",
     [
         CLEAN,
+        f"```csv\n{CLEAN}```\n",
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\n,(text),-\n", 1) + "Total,,2 photos\n",
         "\ufeffPath; TAGS ;Title\r\nbirds\\a.jpg;heron, navy blue;At dawn\r\n;;\r\n\r\n./b.jpg;Dänemark;\r\n",
@@ -278,6 +279,11 @@ def test_a_vocabulary_may_be_a_workbook(tmp_path):
     assert [(entry["term"], entry["gloss"]) for entry in terms] == [("Rock", "skirt"), ("2019", "")]
 
 
+def test_a_vocabularys_header_is_never_taken_for_a_term(tmp_path):
+    with pytest.raises(PsmError, match="line 2: has no term"):
+        read_vocabulary(create(tmp_path, "terms.csv", content="synonyms,gloss\nKilt,skirt\n"))
+
+
 def test_an_empty_key_gets_a_name(tmp_path):
     assert records(json_lines(tmp_path, {"": 0, "path": "a.jpg"}))[0].fields == {"unnamed": 0}
 
@@ -287,6 +293,7 @@ def test_an_empty_key_gets_a_name(tmp_path):
     [
         ("https://bo:s3,cret@cdn.test/a.jpg", "https://cdn.test/a.jpg"),
         ("https://cdn.test/a.jpg?X-Amz-Date=1&X-Amz-Signature=s3cret", "https://cdn.test/a.jpg"),
+        ("https://cdn.test/a.jpg#token=s3cret", "https://cdn.test/a.jpg"),
         ("https://cdn.test/a.jpg?sv=2020&se=2031&sig=s3cret", "https://cdn.test/a.jpg"),
         ("https://cdn.test/get?id=5&api_key=s3cret&access_token=s3cret", "https://cdn.test/get?id=5"),
         ("https://cdn.test/a.jpg?w=9&oh=s3cret0123456789abcdef", "https://cdn.test/a.jpg?w=9&oh=~"),

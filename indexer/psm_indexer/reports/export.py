@@ -89,7 +89,7 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -
             ((probabilities >= CONFIDENT) & (abs(evidence) < 1)).nonzero()[0], key=lambda w: -probabilities[w]
         )
         references = [image.location for image in document.images]
-        images = [public(each) if is_url(each) else shown(places.locate(each)) for each in references]
+        images = [public(each) if is_url(each) else shown(each) for each in map(places.locate, references)]
         yield {
             "id": public(document.id),
             "path": images if len(images) > 1 else "".join(images),

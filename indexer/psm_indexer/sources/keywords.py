@@ -41,6 +41,8 @@ def names_in(keywords: Iterable[str]) -> list[str]:
 
 def without_bookkeeping(keywords: list[str]) -> list[str]:
     """Programs repeat each level of a path as a plain keyword, so those go too, unless a kept path has them."""
+    if not any(_BOOKKEEPING.match(keyword.lstrip()) for keyword in keywords):
+        return keywords
     paths = {keyword: split_tags([keyword]) for keyword in keywords}
     gone = {keyword for keyword, levels in paths.items() if levels and _BOOKKEEPING.fullmatch(levels[0])}
     repeats = {level for keyword in gone for level in paths[keyword]}

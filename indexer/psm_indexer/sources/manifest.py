@@ -19,6 +19,9 @@ from psm_indexer.sources.rows import Entry, read_entries
 from psm_indexer.sources.tables import Table
 from psm_indexer.sources.urls import public
 
+MAX_IMAGES = 32
+"""Of one document."""
+
 
 def read_manifest(table: Table, folder_tags: bool) -> Iterator[Record | Note]:
     base = os.path.join(os.path.dirname(os.path.abspath(table.path)), "")
@@ -58,6 +61,9 @@ def read_manifest(table: Table, folder_tags: bool) -> Iterator[Record | Note]:
         for record in documents:
             if not record.location:
                 yield Note("no image", f"{table.path}, id {record.id}", "the row has no path")
+            if len(record.locations) > MAX_IMAGES:
+                yield Note("too many images", record.id, f"only the first {MAX_IMAGES} are read")
+                record.locations = record.locations[:MAX_IMAGES]
             yield record
 
 

@@ -63,6 +63,8 @@ def _kind_of_extra_row(cells: list[str], paths: list[str], is_first: bool) -> st
     """For a row that names no image file. Empty if it is a record all the same."""
     if _TOTALS.fullmatch(cells[0]) and paths in ([], cells[:1]):
         return "totals"
+    if cells == ["```"]:
+        return "Markdown"
     return "units" if is_first and all(map(_UNIT.fullmatch, cells)) else ""
 
 

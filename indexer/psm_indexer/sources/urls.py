@@ -17,7 +17,7 @@ _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w%+=~.:-]{16,}(?<!\.jpg)(?<!\.png
 
 def public(text: str) -> str:
     """The text, with each address in it made safe to show. The same image keeps its address when it is signed anew."""
-    return _URL.sub(lambda found: _public_url(found[0]), text) if "://" in text and re.search("[?@]", text) else text
+    return _URL.sub(lambda found: _public_url(found[0]), text) if "://" in text and re.search("[?@#]", text) else text
 
 
 def digest(text: str) -> str:
@@ -26,7 +26,8 @@ def digest(text: str) -> str:
 
 
 def _public_url(url: str) -> str:
-    address, _, query = _LOGIN.sub("", url, count=1).partition("?")
+    url, mark, fragment = _LOGIN.sub("", url, count=1).partition("#")
+    address, _, query = url.partition("?")
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
     is_azure = any(name == "sig" for name, _, _ in pairs)
     kept = [
@@ -34,7 +35,7 @@ def _public_url(url: str) -> str:
         for name, equals, value in pairs
         if not _SECRET_NAME.search(name.lower()) and not (is_azure and _AZURE_NAME.fullmatch(name))
     ]
-    return f"{address}?{'&'.join(kept)}" if kept else address
+    return (f"{address}?{'&'.join(kept)}" if kept else address) + ("" if "=" in fragment else mark + fragment)
 
 
 def _masked(text: str) -> str:

@@ -16,6 +16,7 @@ _DELIMITERS = "\t;,|"
 _ROLES = dict.fromkeys(("term", "word", "preferred term", "preferred"), "term")
 _ROLES |= {"synonyms": "synonyms", "synonym": "synonyms", "gloss": "gloss", "english": "gloss"}
 _COMMENT = re.compile(r"#+(\s|$)|```")
+"""Also the fence around a list that was copied from a chat."""
 
 
 def read_word_list(path: Path, encoding: str = "") -> list[str]:
@@ -54,7 +55,7 @@ def _roles(cells: list[str]) -> list[str]:
 
 def _rank(cells: list[str], following: list[str]) -> tuple[int, ...]:
     roles = set(_roles(cells)) - {""}
-    return (len(roles),) if "term" in roles else ()
+    return (len(roles),) if "term" in roles or len(roles) > 1 else ()
 
 
 def _columns(path: Path, grid: Grid) -> list[str]:

@@ -40,6 +40,8 @@ class ColumnType:
     """One of those, or else a cell that does not fit."""
     misfits: int = 0
     has_words: bool = False
+    is_dated: bool = False
+    """Its name or its owner says that it holds dates."""
 
     def read(self, cell: Scalar) -> list[float] | list[str]:
         """What the cell is compared by. Empty if it does not fit. A span of years counts for each of them."""
@@ -47,7 +49,7 @@ class ColumnType:
             number = chosen(typed.readings, self.convention)
             number = None if number is None else converted(number, typed.unit, self.units[0] if self.units else "")
             return [] if number is None else [number]
-        if self.kind == DATE and (period := chosen(_dates(cell, is_dated=True), self.convention)):
+        if self.kind == DATE and (period := chosen(_dates(cell, self.is_dated), self.convention)):
             later = (datetime(year, 1, 1) for year in range(period.start.year + 1, period.end.year))
             return [moment.isoformat() for moment in (period.start, *later)]
         return []
@@ -156,9 +158,8 @@ def _decide(column: _Column, given: str) -> ColumnType:
     open_looks = [] if convention else [look for look, side in sides[kind].items() if side == _EITHER]
     odd = [*open_looks, *(look for look in counts if look not in sides[kind])]
     example = repr(column.examples[odd[0]])[:80] if odd else ""
-    return ColumnType(
-        kind, convention, units if kind == NUMBER else (), votes[_EITHER] > 0, example, total - fits[kind]
-    )
+    units, misfits = units if kind == NUMBER else (), total - fits[kind]
+    return ColumnType(kind, convention, units, votes[_EITHER] > 0, example, misfits, is_dated=column.is_dated)
 
 
 def _units(counts: Counter[_Look]) -> tuple[str, ...]:
