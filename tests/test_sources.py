@@ -10,6 +10,7 @@ import openpyxl
 import pytest
 
 from psm_es.errors import PsmError
+from psm_es.store.pointer import Pointer
 from psm_indexer.sources import Source, read_source
 from psm_indexer.sources.record import Note, Record
 from psm_indexer.sources.word_lists import read_vocabulary
@@ -284,6 +285,16 @@ def test_a_vocabularys_header_is_never_taken_for_a_term(tmp_path):
         read_vocabulary(create(tmp_path, "terms.csv", content="synonyms,gloss\nKilt,skirt\n"))
 
 
+def test_a_path_of_endless_folders_is_only_a_missing_file(tmp_path):
+    assert len(records(json_lines(tmp_path, {"path": "a/" * 3000 + "a.jpg"}))) == 1
+
+
+def test_a_released_pointer_forgets_the_field_without_a_name():
+    stored = {"uid": "u", "attached": False, "language": "en", "source": {}, "index": "i", "encoder": "classic/1"}
+    fields = {"": {"exact": "fields."}, "year": {"exact": "fields.year"}}
+    assert list(Pointer.read(stored | {"format": 1, "fields": fields}, "It").fields) == ["year"]
+
+
 def test_an_empty_key_gets_a_name(tmp_path):
     assert records(json_lines(tmp_path, {"": 0, "path": "a.jpg"}))[0].fields == {"unnamed": 0}
 
@@ -313,9 +324,15 @@ def test_addresses_that_differ_only_in_a_secret_are_two_documents(tmp_path):
     assert "cret" not in repr(found)
 
 
-@pytest.mark.parametrize("tags", ["People/Friends/Tilda", "People > Tilda", ["People|Friends|Tilda"]])
+@pytest.mark.parametrize(
+    "tags", ["People/Friends/Tilda", "People > Tilda", "lake, People|Tilda", ["People|Friends|Tilda"]]
+)
 def test_a_tag_under_people_is_a_name(tmp_path, tags):
-    [record] = records(json_lines(tmp_path, {"path": "a.jpg", "tags": tags, "keywords": "AC/DC, People/Children"}))
+    [record] = records(
+        json_lines(
+            tmp_path, {"path": "a.jpg", "tags": tags, "keywords": "AC/DC, People/Children", "tag": "people|street"}
+        )
+    )
     assert record.people == ["Tilda"]
     assert {"Tilda", "Children", "AC/DC"} <= set(record.tags)
 

@@ -11,6 +11,8 @@ from psm_indexer.sources import sidecars
 from psm_indexer.sources.filetypes import extension_of
 
 _REMEMBERED_FOLDERS = 10_000
+_DEEPEST = 100
+"""A path with more folders than this is not searched for in other letter cases."""
 
 
 class Names:
@@ -26,7 +28,7 @@ class Names:
     def real(self, path: str) -> str:
         """The path as the disk spells it. One that fits no file, or several, is returned as it is."""
         folder, name = os.path.split(path)
-        if not name or os.path.lexists(path):
+        if not name or os.path.lexists(path) or folder.count(os.sep) > _DEEPEST:
             return path
         folder = self.real(folder)
         found = self._find(folder, name)

@@ -18,7 +18,7 @@ from psm_indexer.sources.tables import Row, Table, read_rows
 from psm_indexer.sources.urls import public
 
 # Addresses and file names hold commas too, so one parts two images only before an address or after an extension.
-_NEXT_URL = re.compile(r"[\s,;|]+(?=https?://)", re.IGNORECASE)
+_NEXT_URL = re.compile(r"(?<![\s,;|])[\s,;|]+(?=https?://)", re.IGNORECASE)
 _NEXT_FILE = re.compile(rf"({IMAGE_ENDING.pattern})\s*[,;|\n][\s,;|]*", re.IGNORECASE)
 _TOTALS = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt(summe)?|totale|totaal|average)( ?\(.*\))?:?", re.IGNORECASE
@@ -96,7 +96,10 @@ def _record(row: Row) -> Record:
             for keyword in keywords_in(unescaped(value) if isinstance(value, str) else value)
         ]
     )
-    people = distinct([name for value in _cells(row, "people") for name in _people(value)] + names_in(keywords))
+    # Where commas or semicolons part the tags, `|` parts levels. Otherwise `people|street` is two plain tags.
+    parted = (re.split("[,;]", value) for value in _cells(row, "tags") if isinstance(value, str) and "|" in value)
+    paths = [path for parts in parted if len(parts) > 1 for path in parts]
+    people = distinct([name for value in _cells(row, "people") for name in _people(value)] + names_in(keywords + paths))
     captions = (without_markup(as_text(value)).strip() for value in _leaves([*map(as_list, _cells(row, "captions"))]))
     record = Record(
         id=public(_id(row)),

@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-_URL = re.compile(r"""https?://[^\s"<>|]+?(?=[,;]+\s*https?://|[\s"<>|]|$)""", re.IGNORECASE)
+_URL = re.compile(r"""https?://[^\s"<>|]+?(?=[,;]\s*https?://|[\s"<>|]|$)""", re.IGNORECASE)
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 _SECRET_NAME = re.compile(
     r"(^|[^a-z])(sig|pass|pwd|auth|hash|jwt|sid|exp)($|[^a-z])|key($|[^w])|^x-(amz|goog|oss)-|accessid"
