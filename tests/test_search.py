@@ -51,7 +51,7 @@ def test_a_weight_decides_between_two_words(shared):
         ("date:2011..2013", 18),
         ("date:2012-06", 6),
         ("year:soon", 0),
-        ("date:2012-13", 0),
+        ("date:2012-13", 12),
         ("tag:green", 14),
         ("tag:dot -tag:red", 14),
         ("", 60),
