@@ -1,28 +1,41 @@
-"""The rows of a CSV, TSV, xlsx or JSON Lines file, by column name."""
+"""The rows of a CSV, TSV, xlsx, JSON Lines or COCO file, by column name."""
 
-import csv
 import json
-import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
-from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column
-from psm_indexer.sources.filetypes import has_image_extension
+from psm_indexer.sources import grid
+from psm_indexer.sources.coco import coco_rows, is_coco
+from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column, path_column
+from psm_indexer.sources.filetypes import IMAGE_ENDING
 
-MAX_LINE = 1_000_000
-_HEADER_ROWS = 30
+SAMPLE_ROWS = 200
+"""The path column is judged by its values in this many rows."""
+UNNAMED = "unnamed"
+"""The name of a JSON key that is empty, which the engine would refuse."""
 _DELIMITERS = ",;\t|"
-_NOT_TEXT = re.compile("[\udc80-\udcff]")
-_OTHER_SPREADSHEETS = (".xls", ".ods", ".numbers")
 
-Cells = tuple[int, Sequence[object]]
-"""A line number, and the values on that line."""
+Values = tuple[int, dict[str, object]]
+"""A line number, and each column's value on that line."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A manifest or a sheet, and how to read it."""
+
+    path: str
+    chosen: Mapping[str, str]
+    """The owner's column name for any of the roles."""
+    encoding: str = ""
+    folder: str = ""
+    """The folder from which its paths count, if that is not its own."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Reading fills this with the role of each column that has one."""
 
 
 @dataclass
@@ -32,49 +45,47 @@ class Row:
     roles: Roles
 
 
-def read_rows(path: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    suffix = Path(path).suffix.lower()
-    try:
-        if suffix in _OTHER_SPREADSHEETS:
-            raise PsmError(f"{path}: {suffix} files are not read. Save it as xlsx or as CSV UTF-8.")
-        if suffix in (".xlsx", ".xlsm"):
-            yield from _workbook_rows(path, chosen)
-            return
-        with Path(path).open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-            lines = _checked(path, iter(lambda: file.readline(MAX_LINE + 1), ""))
-            head = list(islice(lines, _HEADER_ROWS))
-            if suffix in (".jsonl", ".ndjson", ".json") or "".join(head).lstrip().startswith('{"'):
-                yield from _json_rows(path, chain(head, lines), chosen)
-            else:
-                yield from _csv_rows(path, head, lines, chosen)
-    except OSError as error:
-        raise PsmError(f"{path} cannot be read: {error.strerror}") from error
-
-
-def _checked(path: str, lines: Iterable[str]) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if _NOT_TEXT.search(line):
-            raise PsmError(f"{path}, line {number}: not UTF-8 text. Save the manifest as CSV UTF-8, or as xlsx.")
-        if len(line) > MAX_LINE:
-            raise PsmError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
-        yield line
-
-
-def _json_rows(path: str, lines: Iterable[str], chosen: Mapping[str, str]) -> Iterator[Row]:
+def read_rows(table: Table) -> Iterator[Row]:
+    rows, chosen = _values(table), dict(table.chosen)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    folder = table.folder or str(Path(table.path).parent)
+    if "path" not in chosen and (name := path_column([values for _, values in sample], chosen, folder)):
+        chosen["path"] = name
     found: set[str] = set()
-    first = row = None
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        values = _json_object(f"{path}, line {number}", line)
-        same_columns = row is not None and row.values.keys() == values.keys()
-        row = Row(number, values, row.roles if row and same_columns else find_roles(values, chosen))
-        first = first or row
-        found.update(row.roles)
+    row = None
+    for line, values in chain(sample, rows):
+        if row and row.values.keys() == values.keys():
+            row = Row(line, values, row.roles)
+        else:
+            row = Row(line, values, find_roles(values, chosen))
+            found.update(row.roles)
+            table.roles.update({name: role for role, names in row.roles.items() for name in names})
         yield row
-    # Any row may leave out any key, so only the end shows that a column is missing.
-    if first and (problem := missing_column(found, first.values, chosen)):
-        raise PsmError(f"{path}, line {first.line}: {problem}")
+    # A row of JSON may leave out any key, so only the end shows that a column is missing.
+    if sample and (problem := missing_column(found, sample[0][1], chosen)):
+        raise PsmError(f"{table.path}, line {sample[0][0]}: {problem}")
+
+
+def _values(table: Table) -> Iterator[Values]:
+    path, rank = table.path, partial(_rank, table.chosen)
+    if path.lower().endswith(grid.WORKBOOKS):
+        with grid.workbook_grid(path, rank) as cells:
+            yield from _named(path, cells)
+    elif path.lower().endswith(".json") and is_coco(path, table.encoding):
+        yield from enumerate(coco_rows(path, table.encoding), 1)
+    else:
+        with grid.open_lines(path, table.encoding) as lines:
+            head = list(islice(lines, grid.HEADER_ROWS))
+            if path.lower().endswith(grid.JSON_FILES) or "".join(head).lstrip().startswith('{"'):
+                yield from _json_rows(path, chain(head, lines))
+            else:
+                yield from _named(path, grid.text_grid(path, chain(head, lines), rank, _DELIMITERS))
+
+
+def _json_rows(path: str, lines: Iterable[str]) -> Iterator[Values]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield number, _json_object(f"{path}, line {number}", line)
 
 
 def _json_object(where: str, line: str) -> dict[str, object]:
@@ -97,7 +108,7 @@ def _flat(values: dict[str, object], prefix: str = "") -> dict[str, object]:
     """Dotted names, as the engine has them: `{"a": [{"b": 1}, {"b": 2}]}` gives `{"a.b": [1, 2]}`."""
     flat: dict[str, object] = {}
     for key, value in values.items():
-        name = prefix + key.strip()
+        name = prefix + (key.strip() or UNNAMED)
         if isinstance(value, dict):
             flat |= _flat(value, f"{name}.")
         elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
@@ -111,116 +122,48 @@ def _flat(values: dict[str, object], prefix: str = "") -> dict[str, object]:
     return flat
 
 
-def _csv_rows(path: str, head: list[str], rest: Iterator[str], chosen: Mapping[str, str]) -> Iterator[Row]:
-    """The delimiter is the one that reveals a header: counting marks would be misled by those between tags."""
-
-    def header_score(candidate: tuple[int, str]) -> tuple[bool, int, bool]:
-        start, delimiter = candidate
-        try:
-            return _header_score(next(csv.reader(head[start:], delimiter=delimiter, skipinitialspace=True)), chosen)
-        except csv.Error:
-            return False, 0, False
-
-    if head:
-        start, delimiter = max(((i, mark) for i in range(len(head)) for mark in _DELIMITERS), key=header_score)
-        yield from _named(path, _csv_cells(path, chain(head[start:], rest), start, delimiter), chosen)
+def _is_data(cells: list[str]) -> bool:
+    return any(IMAGE_ENDING.search(cell) or is_url(cell) for cell in cells)
 
 
-def _csv_cells(path: str, lines: Iterator[str], skipped: int, delimiter: str) -> Iterator[Cells]:
-    header = next(lines)
-    # Strict, or one unclosed quote would silently swallow the rows after it.
-    reader = csv.reader(
-        chain([header], lines), delimiter=delimiter, strict=True, skipinitialspace=f"{delimiter} " in header
-    )
-    line = skipped + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise PsmError(
-            f"{path}, line {line}: a quote is unclosed or misplaced, or a cell is too long ({error})"
-        ) from error
-
-
-def _workbook_rows(path: str, chosen: Mapping[str, str]) -> Iterator[Row]:
-    """From the first worksheet that has a header."""
-    import openpyxl
-
-    try:
-        # It warns of every style and extension that it would not write back.
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(book):
-            tables = []
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # Some writers state a wrong size.
-                rows = ([_cell_value(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows())
-                cells = enumerate(rows, 1)
-                if head := list(islice(cells, _HEADER_ROWS)):
-                    start = max(range(len(head)), key=lambda i: _header_score(head[i][1], chosen))
-                    tables.append((_header_score(head[start][1], chosen)[0], chain(head[start:], cells)))
-            if tables:
-                yield from _named(path, max(tables, key=lambda table: table[0])[1], chosen)
-    except (PsmError, FileNotFoundError, PermissionError):
-        raise
-    except Exception as error:  # A workbook is XML in a zip archive, and each layer has errors of its own.
-        raise PsmError(f"{path} is not a readable xlsx workbook: {error}") from error
-
-
-def _cell_value(value: object, number_format: str | None) -> object:
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, timedelta):
-        return str(value)
-    if type(value) is int and number_format and re.fullmatch("00+", number_format):
-        return str(value).zfill(len(number_format))  # The sheet shows 007, and stores 7.
-    return value
-
-
-def _header_score(cells: Sequence[object], chosen: Mapping[str, str]) -> tuple[bool, int, bool]:
-    """Higher for a row that is more like a header than a title or data."""
-    names = [str(cell) for cell in cells if not _is_blank(cell)]
-    if any(map(has_image_extension, names)):
+def _rank(chosen: Mapping[str, str], names: list[str], following: list[str]) -> tuple[int, ...]:
+    """Higher for a row that is more like a header than a title, a row of units or data."""
+    if _is_data(names):
         # Data, even if another of its cells says "photo".
-        return False, 0, False
-    roles = find_roles(names, chosen)
-    return "path" in roles, len(roles), len(names) > 1
+        return ()
+    roles, is_above_data = find_roles(names, chosen), _is_data(following)
+    if not roles and not is_above_data:
+        return 0, 0, 0, len(names) > 1
+    return "path" in roles, len(roles), is_above_data, len(names)
 
 
-def _named(path: str, rows: Iterator[Cells], chosen: Mapping[str, str]) -> Iterator[Row]:
-    """The first row is the header."""
-    line, header = next(rows)
-    if sum(not _is_blank(cell) for cell in header) > MAX_COLUMNS:
+def _named(path: str, table: grid.Grid) -> Iterator[Values]:
+    """The header comes first, as a row without values, so that a message about the columns names its line."""
+    above = [row for row in table.above if _is_data(grid.filled(row[1]))]
+    if not table.header or (above and not find_roles(grid.filled(table.header[1]), {})):
+        if first := next(chain(above, table.rows), None):
+            raise PsmError(f"{path}, line {first[0]}: no header. Add a first row that names the columns: path,tags")
+        return
+    line, header = table.header
+    if len(grid.filled(header)) > MAX_COLUMNS:
         raise PsmError(f"{path}, line {line}: more than the limit of {MAX_COLUMNS:,} columns")
     names = _column_names(header)
-    roles = find_roles(names, chosen)
-    if problem := missing_column(roles, names, chosen):
-        raise PsmError(f"{path}, line {line}: {problem}")
-    for line, cells in rows:
-        # Joined exports repeat their header.
-        if all(map(_is_blank, cells)) or cells == header:
-            continue
-        if not all(map(_is_blank, cells[len(names) :])):
+    yield line, dict.fromkeys(names)
+    for line, cells in table.rows:
+        if grid.filled(cells[len(names) :]):
             raise PsmError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {len(names)}. "
                 "Name every column, and put quotes around a cell that contains the delimiter."
             )
-        yield Row(line, dict(zip(names, cells, strict=False)), roles)
+        yield line, dict(zip(names, cells, strict=False))
 
 
 def _column_names(header: Sequence[object]) -> list[str]:
     """Distinct names. A repeated one gains a trailing `_`, and so keeps its role."""
     names: dict[str, None] = {}
     for number, cell in enumerate(header, 1):
-        name = f"column_{number}" if _is_blank(cell) else " ".join(str(cell).split())
+        name = f"column_{number}" if grid.is_blank(cell) else " ".join(str(cell).split())
         while name in names:
             name += "_"
         names[name] = None
     return list(names)
-
-
-def _is_blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
