@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from transformers import AutoProcessor, SiglipModel
 
-from psm_es.encoders.siglip.runtime import REPOSITORY
+from psm_es.encoders.siglip.checkpoints import CHECKPOINTS
 from psm_es.engine import bulk
 from psm_es.vectors import unit
 
@@ -21,9 +21,10 @@ HITS = 50
 
 
 class Peer:
-    def __init__(self):
-        self.model = SiglipModel.from_pretrained(REPOSITORY).eval()
-        self.processor = AutoProcessor.from_pretrained(REPOSITORY)
+    def __init__(self, encoder):
+        repository = CHECKPOINTS[encoder].repository
+        self.model = SiglipModel.from_pretrained(repository).eval()
+        self.processor = AutoProcessor.from_pretrained(repository)
 
     @torch.inference_mode()
     def pictures(self, pictures):
@@ -39,7 +40,8 @@ class Peer:
 
     @torch.inference_mode()
     def texts(self, texts):
-        tokens = self.processor(text=texts, padding="max_length", truncation=True, return_tensors="pt")["input_ids"]
+        options = {"padding": "max_length", "max_length": 64, "truncation": True, "return_tensors": "pt"}
+        tokens = self.processor(text=[text.lower() for text in texts], **options)["input_ids"]
         return unit(
             np.concatenate(
                 [self.model.text_model(input_ids=part).pooler_output.numpy() for part in tokens.split(BATCH)]
@@ -77,8 +79,7 @@ if __name__ == "__main__":
     sys.path.append(str(tests))
     from test_encoders import TEXTS, reference_pictures
 
-    peer = Peer()
-    np.save(
-        tests / "siglip-reference.npy",
-        np.concatenate([peer.pictures(reference_pictures()), peer.texts(TEXTS)]).astype(np.float16),
-    )
+    for encoder in CHECKPOINTS:
+        peer = Peer(encoder)
+        vectors = np.concatenate([peer.pictures(reference_pictures()), peer.texts(TEXTS)])
+        np.save(tests / f"fixtures/{encoder}-reference.npy", vectors.astype(np.float16))

@@ -7,12 +7,14 @@ answers.jsonl and, for the first two, words.txt. PSM_ES_ENGINE chooses the engin
 made and deleted.
 """
 
+# ruff: noqa: B019
+
 import argparse
 import random
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from pathlib import Path
 from unittest import mock
@@ -21,11 +23,12 @@ import numpy as np
 
 from harness import average_precision, drop, engine, indexed, psm, rows_of, show, without_words
 from psm_es import Ranker, paths
-from psm_es.encoders import SPACES, prompt
-from psm_es.encoders.batches import encode_texts
+from psm_es.encoders import DEFAULT_ENCODER, SPACES, load_text_encoder
+from psm_es.encoders.batches import encode_words
 from psm_es.engine import bulk
 from psm_es.images.decoding import content_hash
 from psm_es.model import metrics
+from psm_es.model.baselines import kernel_estimate, logistic_regression
 from psm_es.model.fit import fit_default
 from psm_es.store.collection import Collection
 from psm_es.text.pos.tagger import load_tagger
@@ -39,7 +42,8 @@ from psm_indexer.training.fitting import Names, training_set
 from psm_indexer.training.sample import draw_sample
 from psm_indexer.training.vocabulary import choose_vocabulary
 
-SIGLIP = SPACES["siglip"]
+SPACE = SPACES[DEFAULT_ENCODER]
+SEEDS = 3
 TAUGHT = "tshirts,shirts,casual shoes,sports shoes,kurtas,tops,watches,heels,handbags,sweatshirts"
 # Model-chosen subjects, fixed before any measurement, that no keyword of Corel5k or fashion names.
 ABSENT = (
@@ -64,24 +68,56 @@ class Data:
         found = {word: {id for id, row in self.answers.items() if word in row["tags"]} for word in words}
         return {word: ids for word, ids in found.items() if ids}
 
-    @cached_property
-    def vectors(self):
-        """The test images' embeddings, which an earlier `index` has put in the cache."""
+    @cache
+    def embeddings(self, ids):
+        """An earlier `index` has put them in the cache."""
         files = {row["id"]: Path(row["path"]) for row in self.rows}
         with open_cache(paths.home()) as features:
-            codes = [features.features(SIGLIP, content_hash(files[id].read_bytes())).codes for id in self.ids]
+            codes = [features.features(SPACE, content_hash(files[id].read_bytes())).codes for id in ids]
         return unit(np.array([np.frombuffer(row, np.int8) for row in codes]))
+
+    @property
+    def vectors(self):
+        return self.embeddings(tuple(self.ids))
 
     def truth(self, relevant):
         return np.array([[id in ids for ids in relevant.values()] for id in self.ids])
 
-    def encoder_alone(self, relevant):
-        scores = self.vectors @ encode_texts(SIGLIP, [prompt(word) for word in relevant]).T
-        return metrics.mean_average_precision(scores, self.truth(relevant))
+    @cache
+    def by_name(self, words):
+        return self.vectors @ encode_words(SPACE, words).T
+
+    def peers(self, relevant, rows=()):
+        """Each simple method's average precisions. For a word without an example, all use the encoder alone."""
+        scores = {"encoder alone": self.by_name(tuple(relevant))}
+        if tagged := [row for row in rows if row.get("tags")]:
+            known = np.array([[word in row["tags"] for word in relevant] for row in tagged])
+            for name, method in (("logistic regression", logistic_regression), ("kernel estimate", kernel_estimate)):
+                found = method(self.embeddings(tuple(row["id"] for row in tagged)), known, self.vectors)
+                scores[name] = np.where(known.any(axis=0), found, scores["encoder alone"])
+        return {name: metrics.average_precisions(each, self.truth(relevant)) for name, each in scores.items()}
+
+    def precisions(self, api, relevant):
+        ranked = (api.ids(f"{query} split:test", len(self.ids)) for query in relevant)
+        return np.array(list(map(average_precision, ranked, relevant.values())))
 
     def mean_ap(self, api, relevant):
-        ranked = (api.ids(f"{query} split:test", len(self.ids)) for query in relevant)
-        return float(np.mean(list(map(average_precision, ranked, relevant.values()))))
+        return float(self.precisions(api, relevant).mean())
+
+
+def compare(what, data, relevant, trials):
+    """Indexes each list of rows. Intervals are of 95%: over the words, and for the lead also over the trials."""
+    ours, peers = [], defaultdict(list)
+    for rows in trials:
+        with indexed(rows) as (api, _):
+            ours.append(data.precisions(api, relevant))
+        for name, precisions in data.peers(relevant, rows).items():
+            peers[name].append(precisions)
+    lead = np.array(ours) - max(peers.values(), key=np.mean)
+    beside = [f"{name} {np.mean(each):.3f}" for name, each in peers.items()]
+    beside.append(f"lead {lead.mean():+.3f} ± {metrics.interval(lead.mean(axis=0)):.3f}")
+    beside += [f"± {metrics.interval(lead.mean(axis=1)):.3f} over seeds"] if len(trials) > 1 else []
+    show(what, f"{np.mean(ours):.3f} ± {metrics.interval(np.mean(ours, axis=0)):.3f}", ", ".join(beside))
 
 
 def cut_off(name, data, api):
@@ -100,8 +136,8 @@ def cut_off(name, data, api):
 def corel5k(folder):
     data = Data(folder / "corel5k")
     relevant, truth = data.relevant, data.truth(data.relevant)
+    compare("Corel5k one-word mAP", data, relevant, [data.rows])
     with indexed(data.rows) as (api, collection):
-        show("Corel5k one-word mAP", data.mean_ap(api, relevant), f"SigLIP alone {data.encoder_alone(relevant):.3f}")
         pairs = {f"{a} {b}": relevant[a] & relevant[b] for a, b in combinations(relevant, 2)}
         show("Corel5k two-word mAP", data.mean_ap(api, {pair: ids for pair, ids in pairs.items() if len(ids) > 1}))
 
@@ -141,12 +177,8 @@ def corel5k(folder):
 
 def fashion(folder):
     data = Data(folder / "fashion")
+    compare("Fashion one-word mAP", data, data.relevant, [data.rows])
     with indexed(data.rows) as (api, _):
-        show(
-            "Fashion one-word mAP",
-            data.mean_ap(api, data.relevant),
-            f"SigLIP alone {data.encoder_alone(data.relevant):.3f}",
-        )
         cut_off("Fashion", data, api)
 
 
@@ -155,10 +187,27 @@ def few_words(folder):
         data = Data(folder / name)
         train = [row["id"] for row in data.rows if row["split"] == "train"]
         for share in (0, 0.02, 0.1):
-            kept = set(random.Random(0).sample(train, round(share * len(train))))
-            with indexed([row if row["id"] in kept else without_words(row) for row in data.rows]) as (api, _):
-                alone = f"SigLIP alone {data.encoder_alone(data.relevant):.3f}"
-                show(f"{name} mAP with words on {share:.0%}", data.mean_ap(api, data.relevant), alone)
+            samples = (
+                set(random.Random(n).sample(train, round(share * len(train)))) for n in range(SEEDS if share else 1)
+            )
+            trials = [[row if row["id"] in kept else without_words(row) for row in data.rows] for kept in samples]
+            compare(f"{name} mAP with words on {share:.0%}", data, data.relevant, trials)
+
+
+def article_types(folder):
+    """One label a picture, and ten examples a label. The article type is a fashion row's third tag from the end."""
+    data = Data(folder / "fashion")
+    examples, relevant = defaultdict(list), defaultdict(set)
+    for row in (row for row in data.rows if row["split"] == "train"):
+        examples[row["tags"][-3]].append(row["id"])
+    for id, row in data.answers.items():
+        relevant[row["tags"][-3]].add(id)
+    relevant = {kind: ids for kind, ids in relevant.items() if len(examples[kind]) >= 10}
+    trials = []
+    for rng in map(random.Random, range(SEEDS)):
+        labels = {id: {"tags": [kind]} for kind in relevant for id in rng.sample(examples[kind], 10)}
+        trials.append([without_words(row) | labels.get(row["id"], {}) for row in data.rows])
+    compare(f"Fashion mAP, {len(relevant)} article types with ten examples each", data, relevant, trials)
 
 
 def shuffled(folder):
@@ -169,9 +218,9 @@ def shuffled(folder):
         api,
         collection,
     ):
-        sample = draw_sample(engine(), collection.pointer(), silent)
+        sample = draw_sample(engine(), collection.pointer(), SPACE, silent)
         vocabulary = choose_vocabulary(sample, ModelOptions(), "en", reads_text=False)
-        textless = training_set(sample, vocabulary, Names(replace(SIGLIP, reads_text=False), {}), silent)
+        textless = training_set(sample, vocabulary, Names(replace(SPACE, template=""), {}), silent)
         relevant = {
             names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns
         }
@@ -199,11 +248,22 @@ def flickr8k(folder):
     relevant = {noun: said[noun] for noun, _ in nouns.most_common(200) if said[noun]}
 
     with indexed(data.rows) as (api, _):
-        sentences = [row["captions"][0] for row in data.answers.values()]
-        first = [api.ids(f"{sentence} split:test", 1) == [id] for id, sentence in zip(data.ids, sentences, strict=True)]
-        alone = (encode_texts(SIGLIP, sentences) @ data.vectors.T).argmax(axis=1) == np.arange(len(sentences))
-        show("Flickr8k sentence R@1", np.mean(first), f"SigLIP alone {alone.mean():.3f}")
-        show("Flickr8k mAP, 200 nouns", data.mean_ap(api, relevant), f"SigLIP alone {data.encoder_alone(relevant):.3f}")
+        sentences = {"first captions": {id: row["captions"][0] for id, row in data.answers.items()}}
+        translations = rows_of(data.folder / "translations.jsonl")
+        sentences |= {language: {row["id"]: row[language] for row in translations} for language in ("de", "cs")}
+        for kind, texts in sentences.items():
+            first = np.array([api.ids(f"{text} split:test", 1) == [id] for id, text in texts.items()])
+            nearest = (load_text_encoder(SPACE).texts(list(texts.values()), True) @ data.vectors.T).argmax(axis=1)
+            alone = np.mean([data.ids[row] == id for row, id in zip(nearest, texts, strict=True)])
+            show(
+                f"Flickr8k R@1, {kind}",
+                f"{first.mean():.3f} ± {metrics.interval(first):.3f}",
+                f"encoder alone {alone:.3f}",
+            )
+        some = list(sentences["first captions"].values())[:200]
+        show("Flickr8k captions with no results", np.mean([not api.ids(text, 1, everything=False) for text in some]))
+        alone = data.peers(relevant)["encoder alone"].mean()
+        show("Flickr8k mAP, 200 nouns", data.mean_ap(api, relevant), f"encoder alone {alone:.3f}")
 
     def without_tagger(collection, manifest):
         with mock.patch("psm_es.text.extraction.load_tagger", return_value=None):
@@ -279,13 +339,13 @@ def rescoring(folder):
 
 def chapter(folder):
     data = Data(folder / "corel5k")
-    for encoder in ("classic", "siglip"):
+    for encoder in ("classic", DEFAULT_ENCODER):
         with indexed(data.rows, "--encoder", encoder) as (_, collection):
             files = ("--answers", data.folder / "answers.jsonl", "--words", data.folder / "words.txt")
             concepts = psm("train", "--name", collection.name, "--model", "chapter")["new"]["concepts"]
             results = psm("evaluate", "--name", collection.name, *files)["methods"]
             results[f"chapter, K = {concepts} by MDL"] = results.pop("chapter")
-            psm("train", "--name", collection.name, "--concepts", 128)
+            psm("train", "--name", collection.name, "--model", "chapter", "--concepts", 128)
             results["chapter, K = 128"] = psm("evaluate", "--name", collection.name, *files)["methods"]["chapter"]
             for method, figures in results.items():
                 show(
@@ -296,7 +356,8 @@ def chapter(folder):
 
 
 PARTS = {
-    part.__name__: part for part in (corel5k, fashion, few_words, shuffled, flickr8k, teaching, rescoring, chapter)
+    part.__name__: part
+    for part in (corel5k, fashion, few_words, article_types, shuffled, flickr8k, teaching, rescoring, chapter)
 }
 
 if __name__ == "__main__":

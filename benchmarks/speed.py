@@ -1,10 +1,11 @@
 """Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
 
-    uv run --with torch --with transformers python benchmarks/speed.py DATA --elasticsearch URL
+    uv run python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
-embeddings. The run has a scratch home with a local engine of its own. Elasticsearch gets collections named bench-*,
-which are deleted afterwards; without it, the rows against the peer's kNN search are left out.
+embeddings, and so use `--encoder siglip`. The run has a scratch home with a local engine of its own.
+Elasticsearch gets collections named bench-*, which are deleted afterwards. Without it, the rows against the peer's
+kNN search are left out.
 """
 
 import argparse
@@ -25,10 +26,11 @@ import speed_queries
 from harness import drop, measured, show
 from peer import Peer, load_vectors
 from psm_es import Ranker
+from psm_es.encoders import DEFAULT_ENCODER
 from psm_es.engine import bulk, local
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
-from synthetic import Mixer, write_collection
+from synthetic import ENCODER, Mixer, write_collection
 
 NAME = "bench-speed"
 PARTS = ("files", "jpeg", "train", "local", "large", "elasticsearch")
@@ -44,7 +46,7 @@ def settle(engine):
 
 def build(manifest, url=None):
     costs, engine = {}, connect(url)
-    for command in (("index", manifest), ("train",), ("reindex",)):
+    for command in (("index", manifest, "--encoder", ENCODER), ("train",), ("reindex",)):
         settle(engine)
         costs[command[0]] = measured(*command, "--name", NAME, *(("--engine", url) if url else ()))
     return costs
@@ -98,7 +100,7 @@ def training(mixer, scratch, quick, seconds_an_image):
     manifest = write_collection(scratch / "words.jsonl", mixer.with_rare_words(images, words), "words")
     # With a vocabulary of one word, so that the first `train` meets all the others for the first time.
     (vocabulary := scratch / "vocabulary.txt").write_text("sky")
-    measured("index", manifest, "--name", "bench-words", "--vocabulary", vocabulary)
+    measured("index", manifest, "--name", "bench-words", "--vocabulary", vocabulary, "--encoder", ENCODER)
     vocabulary.write_text("")
     first, again = (measured("train", "--name", "bench-words", "--vocabulary", vocabulary) for _ in range(2))
     encoding = images * seconds_an_image
@@ -112,12 +114,12 @@ def training(mixer, scratch, quick, seconds_an_image):
 def run(arguments, scratch):
     data, quick, parts = arguments.data, arguments.quick, arguments.only or PARTS
     small, large = (10_000, 30_000) if quick else (100_000, 1_000_000)
-    mixer, peer, engine = Mixer(data), Peer(), connect(None)
+    mixer, peer, engine = Mixer(data), Peer(ENCODER), connect(None)
     known = {tag for rows, _ in mixer.batches(small) for row in rows for tag in row["tags"]}
     queries = speed_queries.Queries(data, known, 15 if quick else 50)
     print(f"| {small:,} images unless stated, {os.cpu_count()} cores | psm-es | Measured |\n|---|--:|---|")
     if {"files", "train"} & set(parts):
-        seconds_an_image = speed_files.encoding(data, peer, quick or "files" not in parts)
+        seconds_an_image = speed_files.encoding(data, Peer(DEFAULT_ENCODER), quick or "files" not in parts)
     if "files" in parts:
         speed_files.second_run(data, scratch, quick)
     if "jpeg" in parts:

@@ -11,21 +11,21 @@ from joblib import Parallel, delayed
 from PIL import Image
 
 from harness import compare, measured, rows_of, show
-from psm_es.encoders import SPACES, prompt
-from psm_es.encoders.batches import encode_texts, encode_words
+from psm_es.encoders import DEFAULT_ENCODER, SPACES, load_text_encoder
+from psm_es.encoders.batches import encode_words
 from psm_es.images import decoding
 from psm_es.model.metrics import mean_average_precision
 from psm_es.vectors import unit
 from psm_indexer.features.extraction import analyse
 
-SIGLIP = SPACES["siglip"]
+SPACE = SPACES[DEFAULT_ENCODER]
 TURN = 96
 
 
 def _ours(files):
     def one(file):
         data = decoding.read_file(str(file))
-        return np.frombuffer(analyse(SIGLIP, data, decoding.content_hash(data)).features.codes, np.int8)
+        return np.frombuffer(analyse(SPACE, data, decoding.content_hash(data)).features.codes, np.int8)
 
     return unit(np.array(Parallel(-1, prefer="threads")(map(delayed(one), files))))
 
@@ -59,9 +59,9 @@ def encoding(data, peer, quick):
     if not quick:
         words, split = (data / "corel5k/words.txt").read_text().splitlines(), len(answers["corel5k"])
         truth = np.array([[word in row["tags"] for word in words] for row in answers["corel5k"]])
-        texts = [*map(prompt, words), *(row["captions"][0] for row in answers["flickr8k"])]
+        texts = [*map(SPACE.prompt, words), *(row["captions"][0] for row in answers["flickr8k"])]
         figures = []
-        for found, read in ((ours, encode_texts(SIGLIP, texts)), (theirs, peer.texts(texts))):
+        for found, read in ((ours, load_text_encoder(SPACE).texts(texts, True)), (theirs, peer.texts(texts))):
             first = (read[len(words) :] @ found[split:].T).argmax(axis=1) == np.arange(len(found) - split)
             figures.append((mean_average_precision(found[:split] @ read[: len(words)].T, truth), first.mean()))
         for what, (mine, other) in zip(("Corel5k mAP", "Flickr8k R@1"), np.transpose(figures), strict=True):
@@ -73,15 +73,21 @@ def skimming(data, quick):
     """The words of Flickr8k's training captions rank its training images, by the text tower alone."""
     rows = rows_of(data / "flickr8k/manifest.jsonl")
     said = [set(re.findall("[a-z]{3,}", " ".join(row.get("captions", ())).lower())) for row in rows]
-    pictures = unit(np.load(data / "flickr8k/siglip-int8.npy"))[list(map(bool, said))]
+    rows, said = (
+        [row for row, found in zip(rows, said, strict=True) if found][: 200 if quick else None],
+        [found for found in said if found][: 200 if quick else None],
+    )
+    pictures = _ours([data / "flickr8k" / row["path"] for row in rows])
     words = [
         word for word, _ in Counter(w for found in said for w in sorted(found)).most_common(600 if quick else 2000)
     ]
-    truth = np.array([[word in found for word in words] for found in said if found])
+    truth = np.array([[word in found for word in words] for found in said])
     figures = []
     for read in (
-        lambda: encode_words(SIGLIP, words, lambda _: None),
-        lambda: encode_texts(SIGLIP, [*map(prompt, words)]),
+        lambda: encode_words(SPACE, words, lambda _: None),
+        lambda: np.concatenate(
+            Parallel(-1, prefer="threads")(delayed(load_text_encoder(SPACE).texts)([SPACE.prompt(w)]) for w in words)
+        ),
     ):
         began, vectors = time.perf_counter(), read()
         figures.append((time.perf_counter() - began, mean_average_precision(pictures @ vectors.T, truth)))

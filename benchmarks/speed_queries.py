@@ -13,10 +13,14 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
-from psm_es.document.predicted import GIVEN_SOURCE, assess, psm_of
+from psm_es.document.fields import GIVEN
+from psm_es.document.predicted import assess
+from psm_es.document.schema import Document
 from psm_es.document.shown import CARDS
-from psm_es.encoders import prompt
-from psm_es.vectors import unit, unpack
+from psm_es.encoders import PHOTO_OF
+from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.store.landmarks import LEAST_PROBABILITY
+from psm_es.vectors import unit
 
 CLIENTS = 16
 
@@ -47,7 +51,7 @@ def against_peer(ranker, peer, index, queries):
     for vector in np.random.default_rng(0).normal(size=(500, 768)):
         nearest(engine, index, vector)
     kinds = {
-        "Known-word": (queries.words, lambda word: peer.texts([prompt(word)])),
+        "Known-word": (queries.words, lambda word: peer.texts([PHOTO_OF.format(word)])),
         "Sentence": (queries.sentences[: queries.count], lambda text: peer.texts([text])),
         "Uploaded-image": (queries.files, lambda file: peer.pictures([Image.open(io.BytesIO(file)).convert("RGB")])),
     }
@@ -102,26 +106,31 @@ def against_match(ranker, queries):
 def recall(ranker, queries):
     """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
     live, parts = ranker.live(), []
-    for hits in ranker.engine.scan(live.pointer.index, {"_source": GIVEN_SOURCE}):
-        documents = [psm_of(hit) for hit in hits]
-        assessment = assess(documents, live.generation)
-        vectors = unit(np.concatenate([unpack(psm["embedding"], 768) for psm in documents]))
+    generation = live.generation
+    for hits in ranker.engine.scan(live.pointer.index, {"_source": GIVEN}):
+        documents = [Document.of(hit) for hit in hits]
+        vectors = unit(np.concatenate([document.codes(generation.suffix, 768) for document in documents]))
         parts.append(
-            (np.array([hit["_id"] for hit in hits]), assessment.scores.astype("f"), assessment.likely, vectors)
+            (np.array([hit["_id"] for hit in hits]), assess(documents, generation).scores.astype("f"), vectors)
         )
-    ids, scores, likely, vectors = map(np.concatenate, zip(*parts, strict=True))
+    ids, scores, vectors = map(np.concatenate, zip(*parts, strict=True))
+    log_probabilities = scores + generation.scale.floors
 
     def share(text, like=()):
-        plan = ranker._planned(text, like, lambda plan, _: plan)
-        allowed = likely[:, [word.column for word in plan.words if word.firm]].all(axis=1) & ~np.isin(
-            ids, [e.id for e in plan.examples]
-        )
-        exact = scores[:, [word.column for word in plan.words]] @ [word.weight for word in plan.words]
-        tolerance = 0.004 * exact.max()
-        if plan.similarity:
-            cosines = vectors @ unit(np.sum([pull.vector for pull in plan.pulls], axis=0))
-            exact, allowed = exact + plan.similarity.weight * cosines, allowed & (cosines >= plan.similarity.least)
-        if allowed.sum() < 10 or plan.least_best or any(mention.firm for mention in plan.mentions):
+        plan = ranker._planned(text, like, False, lambda planner, _: planner(DEFAULT_STRICTNESS))
+        if any(len(term.words) != 1 for term in plan.required):
+            return np.nan
+        exact = log_probabilities[:, [next(iter(term.words)) for term in plan.required]].sum(axis=1)
+        allowed = (exact >= -plan.allowance) & ~np.isin(ids, [example.id for example in plan.examples])
+        tolerance = 0.03 * len(plan.required)
+        if look := plan.look:
+            points = look.similarity.weight * (vectors @ unit(look.similarity.codes) - look.similarity.least)
+            allowed &= points > 0
+            for column, weight in look.words.items():
+                points += weight * np.maximum(log_probabilities[:, column] - np.log(LEAST_PROBABILITY), 0)
+            exact, allowed = exact + points, allowed & (points >= look.least)
+            tolerance += 0.03 * sum(look.words.values())
+        if allowed.sum() < 10:
             return np.nan
         good = set(ids[allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)])
         return len(good.intersection(hit["id"] for hit in ranker.search(text, like, size=10)["hits"])) / 10

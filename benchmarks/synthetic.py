@@ -14,6 +14,7 @@ from psm_es.text.words import key
 from psm_es.vectors import quantise, unit
 from psm_indexer.features.cache import open_cache
 
+ENCODER = "siglip"
 BATCH = 2000
 TAGGED = 0.3
 
@@ -64,7 +65,7 @@ def write_collection(manifest, batches, label="mix"):
             hashes = [f"{int(row['id']):016}{label}" for row in rows]
             urls = [f"http://127.0.0.1:9/{label}/{row['id']}.jpg" for row in rows]
             features = [
-                (SPACES["siglip"].fingerprint, h, codes.tobytes(), 640, 480, h)
+                (SPACES[ENCODER].fingerprint, h, codes.tobytes(), 640, 480, h)
                 for h, codes in zip(hashes, quantise(vectors), strict=True)
             ]
             cache.database.executemany("replace into features values (?, ?, ?, ?, ?, ?)", features)

@@ -34,7 +34,7 @@ TRIALS = {
     "blend_fit.SHRINKAGES": ((0.6, 0.3, 0.85), (0.85, 0.3, 0.6)),
     "blend_fit.EVERYDAY_WEIGHT": (5, 200),
     "blend_fit.FEEDBACK_SHARE": (0, 0.5),
-    "blend_fit.FEEDBACK_IMAGES": (15, 50),
+    "blend_fit.FEEDBACK_IMAGES": (30, 80),
     "stacking.WORD_PRECISION": tuple(np.array([10 * k, 20 * k, 20 * k, 20 * k, 0.5]) for k in (0.3, 4)),
     "stacking.PRIOR_PRECISION": tuple(np.array([[40 * k, 200 * k]] * 4 + [[1, 4]]) for k in (0.2, 5)),
 }

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import elasticsearch
 import opensearchpy
@@ -99,8 +100,9 @@ def test_completion_and_review(web):
     unsure = web.get("/api/review?word=green&size=5").json["hits"]
     distances = [abs(hit["probability"] - 0.5) for hit in unsure]
     assert (len(unsure), distances) == (5, sorted(distances))
-    for hit in unsure:
-        assert "green" not in hit["tags"]
+    assert not any("green" in hit["tags"] for hit in unsure)
+    # On a tagged image, a tag that was left out is less likely than its picture says.
+    for hit in (hit for hit in web.get("/api/review?word=green&size=30").json["hits"] if not hit["tags"]):
         words = {entry["word"]: entry["probability"] for entry in web.get(f"/api/image?id={hit['id']}").json["words"]}
         assert hit["probability"] == pytest.approx(words["green"], abs=0.03)
     assert kinds(web.get("/api/review?word=2019&size=3").json) == {"red-stripes"}
@@ -170,7 +172,7 @@ def test_the_official_clients_work_against_search(shared, app, client):
                 "filter": {"range": {"psm.generation": {"gte": 1}}},
             }
         },
-        "aggs": {"psm": {"filters": {"filters": {"script": {"psm": {"text": "blue dots"}}}}}},
+        "aggs": {"psm": {"filters": {"filters": {"script": {"psm": {"text": "green tag:dots"}}}}}},
         "size": 9,
     }
     rescored = {
@@ -181,7 +183,7 @@ def test_the_official_clients_work_against_search(shared, app, client):
         connected = client(url, http_compress=True)
         reply = connected.search(index=shared.name, body=body)
         assert [hit["_id"][:10] for hit in reply["hits"]["hits"]] == ["green-dots"] * 9
-        assert reply["aggregations"]["psm"]["buckets"]["script"]["doc_count"] == 10
+        assert reply["aggregations"]["psm"]["buckets"]["script"]["doc_count"] == 6
         assert {hit["_id"][:9] for hit in connected.search(index=shared.name, body=rescored)["hits"]["hits"]} == {
             "blue-dots"
         }
@@ -255,3 +257,40 @@ def test_dsl_from_the_api_runs_on_the_engine(shared, web):
     hits = shared.engine.search(shared.name, {"rescore": dsl["rescore"]})["hits"]["hits"]
     assert {hit["_id"] for hit in hits} == set(ids(shared.search("green dots")))
     assert web.post("/api/dsl", json={"text": 3}).status_code == 400
+
+
+def test_an_upload_is_not_read_into_memory_until_it_has_its_turn(shared):
+    ranker, events = shared.ranker(), []
+
+    class Body(io.BytesIO):
+        def read(self):
+            events.append("read")
+            return super().read()
+
+    @contextmanager
+    def lane():
+        events.append("turn")
+        yield
+        events.append("done")
+
+    ranker.slow_lane = lane
+    uploads.example_from(Body(png("red", "dots", 1)), ranker)
+    assert events == ["turn", "read", "done"]
+
+
+def test_literal_strictness_and_read_as_in_every_way_to_query(shared, web):
+    def found(**asked):
+        through_api = web.get("/api/search", query_string={"q": asked["text"], "size": 60} | asked).json
+        dsl = web.post("/api/dsl", json=asked).json
+        proxied = web.post(f"/{shared.name}/_search", json={"query": {"psm": asked}, "size": 60}).json
+        assert (
+            shared.engine.count(shared.name, dsl["query"]) == len(proxied["hits"]["hits"]) == len(through_api["hits"])
+        )
+        assert dsl["read_as"] == through_api["read_as"]
+        return kinds(through_api), len(through_api["hits"])
+
+    assert found(text="green -dots") == ({"green-stripes"}, 10)
+    assert found(text="green -dots", literal=True) == ({"green-dots"}, 10)
+    assert found(text="blue", strictness=0)[1] > found(text="blue", strictness=1)[1]
+    assert web.get("/api/search?strictness=2").status_code == 400
+    assert web.post("/api/dsl", json={"text": "red", "strictness": -1}).status_code == 400

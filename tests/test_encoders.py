@@ -1,11 +1,14 @@
-"""The encoders, and what only a text tower can do. The first run downloads SigLIP."""
+"""The encoders, and what only a text tower can do. The first run downloads three models."""
 
 import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
+import threading
+import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,17 +19,20 @@ from distributed import LocalCluster
 from PIL import Image
 from werkzeug import Response
 
-from faults import serving
-from pictures import draw, ids
-from psm_es.encoders import SPACES, batches, load_encoder
+from faults import faulty, serving
+from pictures import draw, ids, kinds, png, write_manifest
+from psm_es import PsmError
+from psm_es.document.schema import psm_of
+from psm_es.encoders import SPACES, batches, hub, load_encoder, space_named, space_of
 from psm_es.encoders.siglip import runtime
-from psm_es.encoders.siglip.runtime import Siglip
+from psm_es.encoders.siglip.checkpoints import CHECKPOINTS
 from psm_es.encoders.siglip.shapes import LAYERS, TOKENS, WIDTH
 from psm_es.encoders.siglip.shortcut import fit_shortcut
 from psm_es.text.everyday import everyday_words
 from psm_es.vectors import unit
 from psm_indexer.commands.dask_workers import workers
 from psm_indexer.sources.demo import write_demo
+from psm_indexer.writing.teaching import teach
 
 TEXTS = ["a photo of tiger.", "Two dogs play in the SNOW, near a café!", "word " * 100]
 
@@ -36,17 +42,21 @@ def reference_pictures():
     return [draw("red", "stripes", 1), draw("blue", "dots", 2, size=(400, 300)), fractal]
 
 
-@pytest.mark.parametrize(("quantised", "images", "texts"), [(True, 0.975, 0.998), (False, 0.9999, 0.9999)])
-def test_siglip_agrees_with_transformers(quantised, images, texts):
-    """`benchmarks/peer.py` writes the reference."""
-    encoder, reference = Siglip(quantised), np.load(Path(__file__).with_name("siglip-reference.npy")).astype(np.float32)
-    cosines = (np.vstack([*map(encoder.image, reference_pictures()), encoder.texts(TEXTS)]) * reference).sum(axis=1)
+@pytest.mark.parametrize("name", CHECKPOINTS)
+@pytest.mark.parametrize(("on_torch", "images", "texts"), [(False, 0.975, 0.998), (True, 0.9999, 0.9999)])
+def test_siglip_agrees_with_transformers(name, on_torch, images, texts):
+    """`benchmarks/peer.py` writes the reference. The path that a GPU takes runs on the processor here."""
+    encoder = runtime.SiglipOnTorch(CHECKPOINTS[name], "cpu") if on_torch else runtime.Siglip(CHECKPOINTS[name])
+    reference = np.load(Path(__file__).parent / f"fixtures/{name}-reference.npy")
+    cosines = (np.vstack([*map(encoder.image, reference_pictures()), encoder.texts(TEXTS)]) * unit(reference)).sum(
+        axis=1
+    )
     assert cosines[:3].min() > images
     assert cosines[3:].min() > texts
 
 
 def test_a_large_vocabulary_is_skimmed_to_nearly_the_same_vectors(monkeypatch, tmp_path):
-    space, everyday = SPACES["siglip"], everyday_words()
+    space, everyday = SPACES["siglip2"], everyday_words()
     words = [*everyday[:50], *map(" ".join, pairwise(everyday[100:160])), "word " * 100, "", "東京の夜"]
     random.Random(0).shuffle(words)
     whole = batches.encode_words(space, words, lambda _: None)
@@ -185,3 +195,159 @@ def test_the_demo_serves_its_collection(nodes):
             demo.kill()
     fruit = {f"{code:X}.png" for code in [*range(0x1F347, 0x1F354), 0x1F95D, 0x1F965, 0x1F96D, 0x1FAD0]}
     assert len(fruit.intersection(ids(found))) >= 3
+
+
+def test_a_collection_in_another_language_has_its_own_everyday_words(nodes, site_on, drawings, tmp_path):
+    site = site_on(nodes("opensearch"))
+    site.run("index", write_manifest(tmp_path, drawings[0]), "--language", "de", environment=drawings[1])
+    assert site.run("show", "guitar")["words"][0]["word"] == "gitarre"
+    assert [ids(site.search(query))[0] for query in ("Elefanten", "eine reife gelbe Banane")] == [
+        "elephant",
+        "banana",
+    ]
+    assert site.search("Muslimin")["hits"] == []
+    assert set(ids(site.search())) - set(ids(site.search("ohne Elefanten"))) == {"elephant"}
+
+
+def test_a_model_from_the_hub_indexes_and_searches(nodes, site_on, drawings, tmp_path):
+    site, name = site_on(nodes("opensearch")), "hub:google/siglip-base-patch16-256-multilingual"
+    (tmp_path / "terms.txt").write_text("fruit\n")
+    manifest = write_manifest(tmp_path, drawings[0])
+    assert "no encoder named" in site.refused("index", manifest, "--encoder", "sigilp")
+    assert "no model.safetensors" in site.refused("index", manifest, "--encoder", f"hub:{clip_config(tmp_path)}")
+    site.run("index", manifest, "--encoder", name, "--vocabulary", tmp_path / "terms.txt")
+    assert site.run("status")["encoder"] == name
+    assert [ids(site.search(query))[0] for query in ("a penguin", "una bicicleta")] == ["penguin", "bicycle"]
+
+
+def clip_config(folder):
+    from transformers import CLIPConfig
+
+    tiny = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = tiny | {"vocab_size": 64, "bos_token_id": 0, "eos_token_id": 1}
+    config = CLIPConfig(text_config=text, vision_config=tiny | {"image_size": 64}, projection_dim=24)
+    config.save_pretrained(folder / "clip")
+    return folder / "clip"
+
+
+def test_a_clip_model_in_a_folder_states_its_sizes_and_notices_new_weights(tmp_path):
+    """With random weights: this tests the plumbing, not CLIP."""
+    import transformers
+
+    folder = clip_config(tmp_path)
+    config = transformers.CLIPConfig.from_pretrained(folder)
+    transformers.CLIPModel(config).save_pretrained(folder)
+    letters = [letter + end for letter in "abcdefghijklmnopqrstuvwxyz" for end in ("", "</w>")]
+    vocabulary = {token: n for n, token in enumerate(["<|startoftext|>", "<|endoftext|>", *letters])}
+    images = transformers.CLIPImageProcessor(size={"shortest_edge": 64}, crop_size=64)
+    transformers.CLIPProcessor(images, transformers.CLIPTokenizer(vocab=vocabulary, merges=[])).save_pretrained(folder)
+
+    space = space_named(f"hub:{folder}")
+    assert (space.dimensions, space.side, space_of(space.fingerprint)) == (24, 64, space)
+    encoder = hub.load(space)
+    vectors = np.vstack([encoder.image(draw("red", "dots", 1)), encoder.texts(["red dots", "a blue bird"])])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx([1, 1, 1])
+    assert vectors[1] @ vectors[2] < 0.999
+    transformers.CLIPModel(config).save_pretrained(folder)
+    with pytest.raises(PsmError, match="have changed"):
+        hub.load(space).prepare()
+
+
+def test_the_encoder_changes_under_searches_and_a_kill(either, home):
+    teach(either.collection, "favourite", {"red-dots-1": "yes"})
+    ranker, seen, done = either.ranker(), [], threading.Event()
+    upload = ranker.example(png("green", "dots", 40))
+
+    def answers(ranker):
+        results = [ranker.search(like=like, size=5) for like in ("blue-dots-1", upload)]
+        return [(result["generation"], kinds(result), round(result["hits"][-1]["score"], 2)) for result in results]
+
+    def search_on():
+        while not done.wait(0.3):
+            try:
+                seen.extend(answers(ranker))
+            except Exception as error:
+                seen.append(error)
+
+    def kill_after_first_write(request, forward):
+        response = forward()
+        if request.path == "/_bulk":
+            process.kill()
+        return response
+
+    source = (
+        ["attach", either.name] if either.collection.pointer().attached else ["index", either.folder / "manifest.jsonl"]
+    )
+    before, reader = answers(ranker), threading.Thread(target=search_on)
+    reader.start()
+    try:
+        with faulty(either.node, kill_after_first_write) as url:
+            script = "import psm_indexer.writing.reencoding as r; r.SCAN_SIZE = 30; import psm_es.cli as c; c.main()"
+            command = [
+                sys.executable,
+                "-c",
+                script,
+                *source,
+                "--encoder",
+                "siglip2",
+                "--name",
+                either.name,
+                "--engine",
+                url,
+            ]
+            process = subprocess.Popen(command, env=os.environ | either.node.environment)
+            assert process.wait(300) == -9
+        assert either.run("status").items() >= {"encoder": "classic", "unfinished": True}.items()
+        assert sum("encoders" in psm_of(hit) for hit in either.documents().values()) == 30
+        assert either.run(*source)["generation"] == 2
+        after = answers(either.ranker())
+        time.sleep(1.5)
+    finally:
+        done.set()
+        reader.join()
+    assert [answer[:2] for answer in after] == [(2, {"blue-dots"}), (2, {"green-dots"})]
+    assert [answer for answer in seen if answer not in before + after] == []
+    assert (seen[0], seen[-1]) == (before[0], after[-1])
+    assert either.run("status")["encoder"] == "siglip2"
+    assert ids(either.search("tag:favourite")) == ["red-dots-1"]
+
+    shutil.rmtree(either.folder)
+    shutil.rmtree(home)
+    either.run("rollback")
+    assert answers(either.ranker()) == before
+
+
+def test_a_change_of_encoder_waits_for_images_that_cannot_be_read(nodes, site_on):
+    site = site_on(nodes("opensearch"))
+    site.rows = site.rows[:8]
+    site.index()
+    (site.folder / site.rows[0]["path"]).write_bytes(b"")
+    assert "could not be read for siglip2" in site.refused(
+        "index", site.folder / "manifest.jsonl", "--encoder", "siglip2"
+    )
+    assert site.run("status").items() >= {"encoder": "classic", "count": 8}.items()
+    site.index()
+    assert site.run("status").items() >= {"encoder": "classic", "count": 8, "unfinished": False}.items()
+
+
+def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
+    folder = Path(drawings[0][0]["path"]).parent
+    rows = [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
+    rows = [{"id": row["path"], "path": str(folder / row["path"]), "tags": row.get("tags", [])} for row in rows]
+    site.run("index", write_manifest(tmp_path, rows), environment=drawings[1])
+    birds = set(ids(site.search("bird")))
+    for query in ("Vögel", "oiseau"):
+        result = site.search(query)
+        assert result["read_as"] == [{"kind": "synonym", "typed": query.lower(), "read": "bird"}]
+        assert set(ids(result)) == birds
+    assert birds.isdisjoint(ids(site.search("animal without Vögel")))
+    assert [step["kind"] for step in site.search('"Vögel"')["read_as"]] == ["description"]
+    result = site.search("cheap fruit")
+    assert (set(ids(result)), result["read_as"][0]["kind"]) == (set(ids(site.search("fruit"))), "set aside")
+    assert ids(site.search("red fruit"))[0] in {"1F34E.png", "1F352.png", "1F353.png"}
+    assert site.search("washing machine")["hits"] == []
+    for query in ("a bird swimming on a pond", "Vögel", "like:1F34E.png green"):
+        body = {"query": site.ranker().query(query), "size": 100}
+        scores = [hit["_score"] for hit in site.engine.search(site.name, body)["hits"]["hits"]]
+        assert scores == pytest.approx([hit["score"] for hit in site.search(query)["hits"]], abs=1e-3)
+        assert 0 <= scores[-1] < scores[0] <= 1

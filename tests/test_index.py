@@ -442,7 +442,7 @@ def test_evaluate_compares_the_methods_and_writes_a_report(site, tmp_path):
     answers = [{"id": row["id"], "tags": row["id"].split("-")[:2]} for row in site.rows if row["split"] == "test"]
     result = site.run("evaluate", "--answers", write_manifest(tmp_path, answers), "--report", tmp_path / "report.html")
     assert (result["test_images"], result["training_images"], result["words"]) == (18, 42, 5)
-    assert result["methods"].keys() == {"psm-es", "MBRM", "chapter"}
+    assert result["methods"].keys() == {"psm-es", "logistic", "kernel", "MBRM", "chapter"}
     assert result["methods"]["psm-es"]["map"] == 1
     assert (tmp_path / "report.html").read_text().count("<svg") == 3
     assert site.run("evaluate")["test_images"] == 8

@@ -51,6 +51,10 @@ def test_a_weight_decides_between_two_words(shared):
         ("date:2011..2013", 18),
         ("date:2012-06", 6),
         ("year:soon", 0),
+        ("year:<2012", 12),
+        ("year:>=2018", 12),
+        ("before 2012", 12),
+        ("year between 2011 and 2013", 18),
         ("date:2012-13", 12),
         ("tag:green", 14),
         ("tag:dot -tag:red", 14),
@@ -79,7 +83,7 @@ def test_names_dates_and_traits_are_never_predicted(shared):
     assert not {"marie curie", "marie", "curie", "2019", "muslim"} & set(labels)
 
 
-def test_nothing_typed_is_an_error(shared):
+def test_nothing_typed_is_an_error_but_a_bound_that_cannot_be_compared(shared):
     ranker, rng = shared.ranker(), random.Random(0)
     pieces = [
         *"\"\\-:^ .*/+(){}[]~!?'%\0\u202e\ud800",
@@ -98,7 +102,10 @@ def test_nothing_typed_is_an_error(shared):
     ]
     queries = ["a/b", '"unclosed', "12:30", "t-shirt", "AND", "-people", "red^0", "concept:99999", "x" * 3000]
     for query in queries + ["".join(rng.choices(pieces, k=rng.randint(1, 7))) for _ in range(120)]:
-        assert len(ranker.search(query, size=3, explain=True, all=rng.random() < 0.5)["hits"]) <= 3, query
+        try:
+            assert len(ranker.search(query, size=3, explain=True, all=rng.random() < 0.5)["hits"]) <= 3, query
+        except PsmError as error:
+            assert (".." in query, "This field holds" in str(error)) == (True, True), query
 
 
 def test_an_absent_subject_gives_nothing_unless_all_is_asked_for(shared):
@@ -114,13 +121,12 @@ def test_limits_are_named(shared):
         shared.search("red", offset=9999, size=2)
 
 
-@pytest.mark.parametrize("as_file", [False, True])
-def test_an_example_finds_its_kind_and_is_left_out(shared, as_file):
-    result = shared.search("", shared.folder / "bluedots-8.png" if as_file else "blue-dots-8", size=9)
-    assert kinds(result) == {"blue-dots"}
-    assert "blue-dots-8" not in ids(
-        shared.search("", shared.folder / "bluedots-8.png" if as_file else "blue-dots-8", all=True)
-    )
+def test_an_example_finds_its_kind_and_only_an_id_is_left_out(shared):
+    assert kinds(shared.search("", "blue-dots-8", size=9)) == {"blue-dots"}
+    assert "blue-dots-8" not in ids(shared.search("", "blue-dots-8", all=True))
+    for upload in (shared.folder / "bluedots-8.png", png("blue", "dots", 8, size=(300, 225))):
+        result = shared.search("", upload, size=9)
+        assert (ids(result)[0], kinds(result)) == ("blue-dots-8", {"blue-dots"})
 
 
 def test_a_negated_example_pushes_its_kind_down(shared):
@@ -149,9 +155,10 @@ def test_engine_scores_are_the_models_scores(shared):
     vectors = unit(np.concatenate([unpack(psm_of(documents[hit["id"]])["embedding"], 160) for hit in hits]))
     columns = [generation.lexicon.labels.index(word) for word in ("green", "dots")]
     log_posteriors = np.log(generation.model.predict(vectors).probabilities[:, columns])
-    expected = np.maximum(log_posteriors - generation.scale.floors[columns], 0.01) @ [2, 1]
+    floors, order = generation.scale.floors[columns], generation.scale.picture_order
+    expected = np.maximum(log_posteriors - floors, 0.01) @ [2, 1] / ((order - floors) @ [2, 1])
     assert len(hits) == 18
-    np.testing.assert_allclose([hit["score"] for hit in hits], expected, rtol=0.004, atol=0.003)
+    np.testing.assert_allclose([hit["score"] for hit in hits], expected, rtol=0.004, atol=0.001)
 
 
 @pytest.mark.parametrize(
@@ -161,7 +168,9 @@ def test_explanations_add_up_to_the_score(shared, query):
     hits = shared.search(query, explain=True, size=10)["hits"]
     assert hits
     for hit in hits:
-        assert sum(reason["points"] for reason in hit["why"]) == pytest.approx(hit["score"], rel=0.004, abs=0.01)
+        assert sum(reason["points"] for reason in hit["why"]) == pytest.approx(hit["score"], abs=0.001)
+    # The base is what the parts leave over, so it is the same for all hits only if the parts are right.
+    assert np.ptp([hit["why"][-1]["points"] for hit in hits]) < 0.002
 
 
 def test_facets_count_confident_words_and_fields(shared):

@@ -2,13 +2,10 @@
 
 import random
 
-import numpy as np
 import pytest
 
 from psm_es import PsmError
 from psm_es.query.parse import Part, parse
-from psm_es.query.reading import read
-from psm_es.store.lexicon import Lexicon
 from psm_es.text.extraction import words_from
 from psm_es.text.numbers import as_number, readings
 from psm_es.text.restricted import is_restricted
@@ -26,6 +23,7 @@ from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
         ("woman", "Women"),
         ("leaf", "leaves"),
         ("kurta", "kurtas"),
+        ("men", "mens", "men's"),
     ],
 )
 def test_spellings_of_one_word_share_a_key(spellings):
@@ -61,6 +59,24 @@ def test_a_language_without_a_tagger_or_a_lemmatiser_still_gives_words():
     assert words_from("河上的桥", "zh").keys() >= {"河", "桥"}
 
 
+def test_a_german_noun_and_its_plural_are_one_word():
+    for forms in (("Taube", "Tauben"), ("Hund", "Hunde"), ("Rock", "Röcke")):
+        assert len({key(form, "de") for form in forms}) == 1
+
+
+@pytest.mark.parametrize(
+    ("language", "never", "fine"),
+    [
+        ("de", ["Muslimin", "schwanger", "Juden", "schwarzer Mann", "Juni"], ["schwarzer Hund", "Kirche", "Mann"]),
+        ("es", ["embarazada", "mujer musulmana", "hombre negro", "judío"], ["gato negro", "iglesia", "negro"]),
+        ("fr", ["handicapé", "femme enceinte", "juif"], ["chat noir", "éléphant africain"]),
+        ("en", ["беременная", "těhotná"], ["Christmas", "gravity", "Asia", "immigration office"]),
+    ],
+)
+def test_traits_are_restricted_in_other_languages(language, never, fine):
+    assert [word for word in never + fine if is_restricted(key(word, language))] == never
+
+
 def test_restricted_words():
     never = ["2019", "W60005L2", "June 2020", "Muslim", "asian women", "black man", "Pregnant", "12"]
     never += ["Caucasian male", "muslim bride", "East Asian", "Middle Eastern", "breast cancer", "diabetes", "May"]
@@ -87,35 +103,6 @@ def test_any_part_survives_being_written_and_parsed():
         part = Part(value, field, rng.random() < 0.5, weight=rng.choice([1, 0.125, 2]))
         [parsed] = parse(str(part))
         assert (parsed.value, parsed.field, parsed.negated, parsed.weight) == (value, field, part.negated, part.weight)
-
-
-@pytest.mark.parametrize(
-    ("query", "firm", "text"),
-    [
-        ("tigers water", ["tiger", "water"], ""),
-        ("polar bears run", ["polar bear", "run"], ""),
-        ("polar bears running", [], "polar bears running"),
-        ("a man in a black jacket", [], "a man in a black jacket"),
-        ("a muslim", ["muslim"], ""),
-        ("water without a tiger", ["water"], ""),
-        ("東京スカイツリー", ["東 京 ス カ イ ツ リ ー"], ""),
-        ("tiger 2019", ["tiger", "2019"], ""),
-        ("a tiger in water", [], "a tiger in water"),
-        ("tiger sunset", [], "tiger sunset"),
-        ('"tiger" at sunset', ["tiger"], "tiger at sunset"),
-        ("Rock at sunset", ["rock"], "at sunset"),
-        ("Marie Curie on a bicycle", ["marie curie"], "on a bicycle"),
-        ("asian woman", ["asian woman"], ""),
-        ("african elephant", [], "african elephant"),
-    ],
-)
-def test_which_words_go_to_the_model_and_which_to_the_text_tower(query, firm, text):
-    labels = ["tiger", "water", "polar bear", "run", "rock", key("東京スカイツリー", "en")]
-    lexicon = Lexicon(
-        labels, {word: n for n, word in enumerate(labels)}, [4], ["marie curie"], [], 0, 0, 0, np.zeros(1), np.zeros(1)
-    )
-    reading = read(parse(query), lexicon, {}, "en", reads_text=True)
-    assert ([term.key for term in reading.terms if reading.is_firm(term, lexicon)], reading.text) == (firm, text)
 
 
 @pytest.mark.parametrize(

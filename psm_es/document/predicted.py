@@ -60,7 +60,7 @@ def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
 
     if scale.left_out is not None:
         # What the owner stated outranks a guess.
-        tagged = [row for row, document in enumerate(documents) if _has_own_tags(document)]
+        tagged = [row for row, document in enumerate(documents) if _has_own_tags(document, lexicon)]
         at = np.ix_(tagged, lexicon.tag_words)
         discounts = np.where(evidence[at] == 1, 1, scale.left_out[lexicon.tag_words])
         beliefs[at] *= discounts
@@ -78,10 +78,9 @@ def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
     return Assessment(prediction, evidence, beliefs, scores, likely, confident)
 
 
-def _has_own_tags(document: Document) -> bool:
-    """A name or a taught word does not show that the owner has gone through the vocabulary for this image."""
-    words = document.words
-    return any(tag not in document.corrections and tag not in words.people for tag in words.tags)
+def _has_own_tags(document: Document, lexicon: Lexicon) -> bool:
+    """A name, a date or a taught word does not show that the owner has gone through the vocabulary for this image."""
+    return any(tag in lexicon.columns and tag not in document.corrections for tag in document.words.tags)
 
 
 def predicted_fields(documents: Sequence[Document], generation: Generation) -> list[Json]:
@@ -138,7 +137,7 @@ def _evidence(documents: Sequence[Document], lexicon: Lexicon) -> Floats:
         written = {*said, *words.found} if begun else set()
         said |= {phrase: MENTIONED for phrase in begun if written.issuperset(needed_keys(phrase.split()))}
         said |= {word: MENTIONED for found in words.found if (word := lexicon.telling_keys.get(found))}
-        is_tagged = _has_own_tags(document)
+        is_tagged = _has_own_tags(document, lexicon)
         for word, weight in (said | words.terms).items():
             if word in columns:
                 passed_over = weight < 1 and is_tagged and columns[word] in tag_words

@@ -28,7 +28,7 @@ EVERYDAY_WEIGHT = 30
 DISTINCT = 2.0
 UNLIKE = 0.3
 """An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
-FEEDBACK_IMAGES = 30
+FEEDBACK_IMAGES = 50
 FEEDBACK_SHRINKAGE = 0.9
 FEEDBACK_SHARE = 0.3
 FEEDBACK_TAGGED = 300

@@ -45,9 +45,13 @@ def in_text(key: str) -> Json:
 def labelled(term: Term, pointer: Pointer) -> Json:
     """The documents that have the term as a tag, or as a field's value."""
     fields = pointer.fields
-    values = [has_value(fields[name], value) for name, value in term.values if name in fields]
+    # A field may have gone, or become a date, since the model was trained.
+    held = ((fields.get(name), value) for name, value in term.values)
+    values = [has_value(field, value) for field, value in held if field and "date" not in field]
     if _YEAR.fullmatch(term.key):
-        values += [has_value(field, term.key) for field in fields.values() if "date" in field]
+        values += [
+            has_value(field, term.key) for field in fields.values() if "date" in field and "unclear" not in field
+        ]
     return any_of([{"term": {TAGS: term.key}}, *values])
 
 

@@ -21,9 +21,10 @@ from psm_es.store.landmarks import LEAST_PROBABILITY
 
 SCORE_AT_CUT_OFF = 0.05
 STATED_POINTS = 6.0
-"""What a term that is never guessed scores as a tag or a value, against none where it is absent."""
+"""What a term that is never guessed scores as a tag, against none where it is absent."""
+AS_VALUE = 0.95
 IN_TEXT = 0.9
-"""The probability that such a term applies, where only the text has it."""
+"""The probability that such a term applies, where it is a field's value, and where only the text has it."""
 LOOSE_POINTS = 0.2
 """For a term that is not required, where the owner has stated it."""
 CLEAR_POINTS = 0.4
@@ -144,7 +145,9 @@ class _Compiler:
         if not term.words:
             certain = top = STATED_POINTS * weight
             in_text = constant(written(term, pointer), certain + weight * math.log(IN_TEXT))
-            return Part("tag", term.text, best_of([constant(labelled(term, pointer), certain), in_text]), top, certain)
+            as_value = constant(labelled(term, pointer), certain + weight * math.log(AS_VALUE))
+            as_tag = constant({"term": {fields.TAGS: term.key}}, certain)
+            return Part("tag", term.text, best_of([as_tag, as_value, in_text]), top, certain)
 
         # Each word has its own floor, so all are raised to meet the one that is deepest.
         depths = {column: self.scale.certain(column) - math.log(sure) for column, sure in term.words.items()}

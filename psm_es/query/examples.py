@@ -12,7 +12,7 @@ from psm_es.document.schema import Document
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json, Similarity
 from psm_es.errors import PsmError
-from psm_es.query.clauses import any_of
+from psm_es.query.clauses import any_of, constant, none_of
 from psm_es.query.context import Context
 from psm_es.vectors import Floats, quantise, unit
 
@@ -68,10 +68,8 @@ def stored_example(document: Document, copies_key: str, context: Context) -> Sho
 def outside_example(example: Example, context: Context, find_copies: bool) -> Shown:
     vector = example.vector(context.generation.space)
     prediction = context.generation.model.predict(vector[None])
-    itself: list[Json] = []
-    if find_copies:
-        itself = [{"terms": {fields.HASH: [example.hash]}}]
-        itself += [{"ids": {"values": ids}}] if (ids := _nearest(vector, prediction.concepts[0], context)) else []
+    ids = _nearest(vector, example.hash, prediction.concepts[0], context) if find_copies else []
+    itself = [{"ids": {"values": ids}}] if ids else []
     return Shown(vector, prediction.probabilities[0], prediction.concepts[0], itself)
 
 
@@ -81,7 +79,7 @@ def near_concepts(posteriors: Floats, count: int, context: Context) -> Json:
     return any_of([context.engine.dialect.feature(fields.CONCEPTS, name, 1) for name in names])
 
 
-def _nearest(vector: Floats, concepts: Floats, context: Context) -> Sequence[str]:
+def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> Sequence[str]:
     """The documents with the one nearest picture, if it may be a copy. Its fellows in a document do not count."""
     generation, engine = context.generation, context.engine
     asked, names = Similarity(quantise(vector), 1, 0, 0), fields.vector_fields(generation.suffix)
@@ -89,9 +87,12 @@ def _nearest(vector: Floats, concepts: Floats, context: Context) -> Sequence[str
     cosines: dict[str, float] = {}
     # Apart, because an engine may rank a document with several pictures by their mean.
     several = {"range": {fields.PICTURES: {"gt": 1}}}
-    for among in ([near, {"bool": {"must_not": several}}], [several] if not engine.dialect.scans else [near, several]):
-        body = {"query": engine.dialect.similarity(names, asked, among, 0), "size": COPY_CANDIDATES}
-        for hit in engine.search(context.pointer.index, body | {"_source": fields.GIVEN})["hits"]["hits"]:
+    groups = [[near]] if engine.dialect.scans else [[near, none_of([several])], [several]]
+    same_file = constant({"term": {fields.HASH: hash}}, 1)
+    for among in groups:
+        query = any_of([engine.dialect.similarity(names, asked, among, 0), same_file])
+        body = {"query": query, "size": COPY_CANDIDATES, "_source": fields.GIVEN}
+        for hit in engine.search(context.pointer.index, body)["hits"]["hits"]:
             if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
                 cosines[document.id] = float((unit(codes) @ vector).max())
     usual = float(vector @ context.lexicon.image_centre)

@@ -10,6 +10,7 @@ from psm_es.engine.dialect import NOTHING, Json
 from psm_es.errors import PsmError
 from psm_es.query.ranges import range_filter
 from psm_es.store.source import FieldSpec
+from psm_es.text.dates import periods
 from psm_es.text.matching import unaccented
 
 LONGEST_VALUE = 200
@@ -45,7 +46,7 @@ def field_filters(field: FieldSpec, value: str, quoted: bool) -> list[Json]:
 
 def has_value(field: FieldSpec, value: str) -> Json:
     if "date" in field:
-        return range_filter(field, {"gte": value, "lte": value})
+        return range_filter(field, {"gte": value, "lte": value}) if periods(value) else NOTHING
     if field.get("boolean"):
         return {"term": {field["exact"]: value.lower()}} if value.lower() in ("true", "false") else NOTHING
     if field.get("dated"):
@@ -58,7 +59,7 @@ def has_value(field: FieldSpec, value: str) -> Json:
 
 
 def has_field(field: FieldSpec) -> Json:
-    return {"exists": {"field": field.get("exact") or field["number"]}}
+    return {"exists": {"field": field.get("exact") or field.get("number") or field.get("date") or field["text"]}}
 
 
 def sort_order(fields: Mapping[str, FieldSpec], sort: str | None) -> list[Json]:
@@ -66,6 +67,8 @@ def sort_order(fields: Mapping[str, FieldSpec], sort: str | None) -> list[Json]:
     order: list[Json] = []
     if sort:
         field: Json = dict(find_field(fields, sort.removeprefix("-")) or {})
+        if "unclear" in field:
+            raise PsmError(field["unclear"])
         kinds = ("exact",) if field.get("dated") else ("date", "number", "exact")
         direction = "desc" if sort.startswith("-") else "asc"
         types = {"date": "date", "number": "double", "exact": "keyword"}

@@ -17,7 +17,7 @@ from psm_es.query.examples import Shown
 from psm_es.query.reading import Reading
 from psm_es.query.terms import Role
 from psm_es.store.landmarks import LEAST_PROBABILITY
-from psm_es.vectors import Floats, Mask, quantise
+from psm_es.vectors import Floats, Mask, quantise, unit
 
 TEXT_NATS = 8.5
 """For each text level of fit."""
@@ -90,16 +90,21 @@ def find_look(reading: Reading, examples: Sequence[Shown], context: Context, shi
         vector, fits = vector + text_nats * text, landmarks.vectors @ text
         if liked and not required and len(fits):
             asked = fits >= np.quantile(fits, 1 - ASKED_SHARE)
-    if (length := float(np.linalg.norm(vector))) < 1e-6:
-        return None
 
     words: defaultdict[int, float] = defaultdict(float)
     if scale.thresholds is not None:
         for term in (term for term in reading.content if term.role is Role.LOOSE and term.words):
             words[next(iter(term.words))] += LOOSE_WORD * term.weight
         for part, shown in liked:
-            for column, share in _kept_words(shown, reading, asked, context).items():
+            kept, replaced = _kept_words(shown, reading, asked, context)
+            for column, share in kept.items():
                 words[column] += EXAMPLE_WORDS * part.weight * share
+            if required and replaced:
+                vector = _indifferent(
+                    vector, landmarks.vectors[asked], landmarks.vectors[landmarks.of_terms([replaced]) >= CONFIDENT]
+                )
+    if (length := float(np.linalg.norm(vector))) < 1e-6:
+        return None
     most_words = sum(words.values()) * (scale.picture_order - math.log(LEAST_PROBABILITY))
 
     products = landmarks.vectors @ vector
@@ -144,6 +149,14 @@ def _examples_vector(reading: Reading, examples: Sequence[Shown], centre: Floats
     return vector
 
 
+def _indifferent(vector: Floats, new: Floats, old: Floats) -> Floats:
+    """So that it does not count against a picture to have the new word in place of the old. Both are their pictures."""
+    if not (len(new) and len(old)):
+        return vector
+    change = unit(new.mean(axis=0) - old.mean(axis=0))
+    return vector - min(float(vector @ change), 0) * change
+
+
 def _mean(values: Floats) -> float:
     return float(values.mean()) if len(values) else 0.0
 
@@ -153,8 +166,8 @@ def _above_least(probabilities: Floats) -> Floats:
     return above
 
 
-def _kept_words(example: Shown, reading: Reading, asked: Mask, context: Context) -> dict[int, float]:
-    """The example's words that the query does not change, each with its share of what they tell about it."""
+def _kept_words(example: Shown, reading: Reading, asked: Mask, context: Context) -> tuple[dict[int, float], list[int]]:
+    """The example's words that stay, each with its share of what they tell about it; and those that give way."""
     lexicon, landmarks = context.lexicon, context.landmarks
     named = {column for term in reading.content for column in term.words}
     refused = {column for phrase in reading.unwanted for term in phrase for column in term.words}
@@ -169,7 +182,8 @@ def _kept_words(example: Shown, reading: Reading, asked: Mask, context: Context)
             shares[column] = float(-np.log(rate) * example.beliefs[column])
     kept = sorted(shares, key=lambda column: -shares[column])[:MOST_EXAMPLE_WORDS]
     total = max(sum(shares[column] for column in kept), TELLING) / (1 if lexicon.tags else UNTAUGHT_SHARE)
-    return {column: shares[column] / total for column in kept if shares[column] > 0}
+    replaced = [column for column in sure if column not in shares]
+    return {column: shares[column] / total for column in kept if shares[column] > 0}, replaced
 
 
 def _gives_way(column: int, named: set[int], together: float, expected: float, context: Context) -> bool:

@@ -138,12 +138,14 @@ def _take_operator(
 def _take_ranges(reading: Reading, text: str, fields: Mapping[str, FieldSpec]) -> str:
     rest, ranges = take_ranges(text, fields)
     for said in ranges:
-        if described := find_field(fields, said.field) if said.field else None:
-            reading.conditions.append(Condition(range_filter(described, said.bounds)))
-            parts = (Part(_SIGNS[side] + bound, said.field) for side, bound in said.bounds.items())
-            reading.note("filter", said.typed, " ".join(map(str, parts)))
-        else:
+        try:
+            way = range_filter(find_field(fields, said.field) or {}, said.bounds)
+        except PsmError:  # There is no such field, or its values cannot be compared with this.
             reading.note("set aside", said.typed)
+            continue
+        reading.conditions.append(Condition(way))
+        parts = (Part(_SIGNS[side] + bound, said.field) for side, bound in said.bounds.items())
+        reading.note("filter", said.typed, " ".join(map(str, parts)))
     return rest
 
 

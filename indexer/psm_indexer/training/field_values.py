@@ -19,6 +19,8 @@ MOST_VALUES = 2000
 """Of one field."""
 LONGEST_VALUE = 6
 """In words. A longer one is running text."""
+LIST_LENGTH = 1.05
+"""A field with more values than this on the average document is a list."""
 AGREEMENT = 0.5
 LIFT = 1.5
 """A field decides a word if at least AGREEMENT of the documents that say the word have it as their value, and that is
@@ -37,10 +39,16 @@ def field_values(engine: Engine, pointer: Pointer, skills: Mapping[str, float]) 
     found: list[tuple[str, str, str]] = []
     for name in list(paths)[:MOST_FIELDS]:
         terms = {"terms": {"field": paths[name], "size": MOST_VALUES, "min_doc_count": 2}}
-        buckets = engine.search(pointer.index, {"size": 0, "aggs": {"values": terms}})["aggregations"]["values"]
-        values = (as_text(bucket["key"]) for bucket in buckets["buckets"])
-        keyed = ((key(value, pointer.language), name, value) for value in values if value.strip())
-        found += [entry for entry in keyed if len(entry[0].split()) <= LONGEST_VALUE]
+        body = {"size": 0, "aggs": {"values": terms, "filled": {"filter": has_field(pointer.fields[name])}}}
+        counted = engine.search(pointer.index, body)["aggregations"]
+        buckets = counted["values"]["buckets"]
+        # A list, such as one of tags, does not deny what it leaves out.
+        is_list = sum(bucket["doc_count"] for bucket in buckets) > LIST_LENGTH * counted["filled"]["doc_count"]
+        for value in filter(str.strip, (as_text(bucket["key"]) for bucket in buckets)):
+            word = key(value, pointer.language)
+            is_spoken_for = is_list and (word in skills or pointer.fields[name].get("words"))
+            if len(word.split()) <= LONGEST_VALUE and not is_spoken_for:
+                found.append((word, name, value))
 
     contested = [entry for entry in found if skills.get(entry[0], 0) >= FAINT_SKILL]
     lost = {entry for part in blocks(len(contested), 100) for entry in _undecided(engine, pointer, contested[part])}

@@ -37,6 +37,9 @@ DOUBTFUL_TAGS = 100
 SPELLINGS = 20_000
 LEAST_SKILL = 0.1
 """A word of running text is predicted only if it does this well on held-out images, where 0 is chance."""
+BOOKKEEPING_SHARE = 0.6
+BOOKKEEPING_LEAST = 100
+"""So must a tag that is on this share of all images, and on this many: it may be what a program wrote on each."""
 LEAST_PHRASE_GAIN = 0.05
 """A phrase must also do this much better than its words together."""
 
@@ -86,7 +89,7 @@ def training_set(sample: Sample, vocabulary: Vocabulary, names: Names, progress:
 def fit_sample(
     sample: Sample, options: ModelOptions, language: str, names: Names, progress: Progress, earlier: Sequence[str] = ()
 ) -> tuple[Vocabulary, TrainingSet, Fit]:
-    """Chooses the words and fits a model. If some words of running text cannot be seen, it fits again without them."""
+    """Chooses the words and fits a model. If some words cannot be seen, it fits again without them."""
 
     def fit_without(unseen: set[str]) -> tuple[Vocabulary, TrainingSet, Fit]:
         vocabulary = choose_vocabulary(sample, options, language, names.space.reads_text, earlier, unseen)
@@ -100,6 +103,10 @@ def fit_sample(
     if fit.phrase_gains is None:
         return vocabulary, data, fit
     failed = vocabulary.from_text & (~(fit.skill >= LEAST_SKILL) | (fit.phrase_gains < LEAST_PHRASE_GAIN))
+    is_everywhere = (vocabulary.counts > 0).sum(axis=0) > max(
+        BOOKKEEPING_SHARE * len(sample.pictures), BOOKKEEPING_LEAST
+    )
+    failed |= is_everywhere & ~vocabulary.taught & ~(fit.skill >= LEAST_SKILL) & (not options.vocabulary)
     unseen = {word for word, column in vocabulary.columns.items() if failed[column]}
     return fit_without(unseen) if unseen else (vocabulary, data, fit)
 

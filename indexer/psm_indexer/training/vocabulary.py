@@ -52,7 +52,7 @@ def choose_vocabulary(
 ) -> Vocabulary:
     """`earlier` are the last model's labels. They stay, so that queries written against them go on working.
 
-    `unseen` are the keys of running text that a first fit could not see in the pictures.
+    `unseen` are the keys that a first fit could not see in the pictures.
     """
     pictures = sample.pictures
     listed = {key(word, language) for word in options.never_predict}
@@ -86,7 +86,7 @@ def choose_vocabulary(
     words = [word for word in words if allowed(word) and word not in unseen][:MAX_WORDS]
 
     known = {*words, *preferred}
-    describing = {word for word in uses if word in known or allowed(word)}
+    describing = {word for word in uses if word in known or (allowed(word) and not (tags[word] and word in unseen))}
     described = np.array([not describing.isdisjoint(p.terms.keys() - p.confirmed) for p in pictures], bool)
     few_tagged = bool(described.sum() < FEW_TAGGED or not words)
     english = {word: entry["gloss"] for word, entry in entries.items()}

@@ -29,8 +29,8 @@ class Checkpoint:
     dropped: str
     """The characters that were taken out of its training texts."""
     resampling: str
-    float_layers: int
-    """How many of the first image layers do not survive int8."""
+    float_layers: tuple[int, int]
+    """How many of the first layers do not survive int8, for images and for text."""
 
     def fetch(self) -> Path:
         """The folder with the verified weights and the tokenizer."""
@@ -73,19 +73,19 @@ CHECKPOINTS = {
         padding=1,
         dropped=string.punctuation,
         resampling="BICUBIC",
-        float_layers=0,
+        float_layers=(0, 0),
     ),
     "siglip2": Checkpoint(
         repository="google/siglip2-base-patch16-224",
         sha256="612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         megabytes=1505,
         variable="PSM_ES_SIGLIP2",
-        folder="siglip2-1-int8",
+        folder="siglip2-2-int8",
         tokenizer="tokenizer.model",
         padding=0,
         dropped="",
         resampling="BILINEAR",
-        # With these two in int8 the mean cosine to float32 is 0.98, and 0.997 without.
-        float_layers=2,
+        # They raise the images' mean cosine to float32 from 0.98 to 0.997, and short texts' lowest from 0.994 to 0.998.
+        float_layers=(2, 1),
     ),
 }

@@ -123,8 +123,8 @@ class Siglip:
         weights = load_file(source / WEIGHTS)
         with paths.replacing(self.folder) as folder:
             folder.mkdir()
-            (folder / "image.onnx").write_bytes(image_tower(weights, self.checkpoint.float_layers))
-            (folder / "text.onnx").write_bytes(text_tower(weights))
+            (folder / "image.onnx").write_bytes(image_tower(weights, self.checkpoint.float_layers[0]))
+            (folder / "text.onnx").write_bytes(text_tower(weights, self.checkpoint.float_layers[1]))
             shutil.copyfile(source / self.checkpoint.tokenizer, folder / self.checkpoint.tokenizer)
 
 

@@ -40,7 +40,7 @@ def _attention_pool(graph: Graph, x: str) -> str:
     return graph.linear(joined, *graph.pair("head.attention.out_proj"), "float")
 
 
-def text_tower(weights: Mapping[str, Array]) -> bytes:
+def text_tower(weights: Mapping[str, Array], float_layers: int) -> bytes:
     """tokens (batch, n) and the fields of a `Shortcut` -> (batch, 768), then each layer's projections."""
     graph = Graph(weights, "text_model.")
     table = graph.weights["embeddings.token_embedding.weight"].astype(np.float16)
@@ -51,7 +51,8 @@ def text_tower(weights: Mapping[str, Array]) -> bytes:
     )
     projections = []
     for layer in range(LAYERS):
-        projections.append(graph.projections(x, layer, "tensor"))
+        precision: Precision = "float" if layer < float_layers else "tensor"
+        projections.append(graph.projections(x, layer, precision))
         query = graph.op("Slice", projections[-1], ints(0), ints(WIDTH), ints(2))
         computed = graph.op("Slice", projections[-1], ints(WIDTH), ints(3 * WIDTH), ints(2))
         mixing, offsets = (graph.op("Gather", name, np.array(layer, np.int64)) for name in ("mixing", "offsets"))
@@ -59,7 +60,7 @@ def text_tower(weights: Mapping[str, Array]) -> bytes:
         if layer == LAYERS - 1:
             # The text is read from its last position alone.
             x, query = (graph.op("Gather", values, ints(-1), axis=1) for values in (x, query))
-        x = graph.attend(x, [*graph.heads(query, 1), *graph.heads(memory, 2)], layer, "tensor")
+        x = graph.attend(x, [*graph.heads(query, 1), *graph.heads(memory, 2)], layer, precision)
     last = graph.norm(graph.op("Reshape", x, ints(-1, WIDTH)), "final_layer_norm")
     inputs: dict[str, tuple[int, list[int | str]]] = {
         "tokens": (TensorProto.INT64, ["batch", "n"]),
