@@ -43,3 +43,24 @@ class EngineError(PsmError):
         # The engines have no type for this. They report a block or an I/O error, and say why only in its reason.
         signs = ("flood-stage", "No space left", "create-index blocked")
         return any(sign in cause["reason"] for cause in self.causes for sign in signs)
+
+
+class EngineHangs(EngineError):
+    """The engine neither answers nor refuses."""
+
+    def __init__(self, address: str) -> None:
+        super().__init__(
+            f"The engine at {address} is not answering: it hangs, is overloaded or is cut off. If that lasts, restart it "
+            "(the local one: `psm-es engine stop`, then `psm-es engine start`)."
+        )
+
+
+class EngineDiskFull(EngineError):
+    """The engine cannot write, or cannot open an index, for lack of space."""
+
+    def __init__(self, status: int | None = None, reply: object = None) -> None:
+        super().__init__("The engine's disk is full. Free some space, and try again.", status, reply)
+
+    @property
+    def disk_is_full(self) -> bool:
+        return True

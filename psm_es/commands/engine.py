@@ -13,7 +13,7 @@ def engine() -> None:
 @engine.command()
 @json_option
 def start(as_json: bool) -> None:
-    """Start the local engine, installing it if need be, and print its address."""
+    """Start the local engine, installing it if need be, and print its address, which holds its secret."""
     from psm_es.engine import local
 
     url = local.start()

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -12,10 +12,18 @@ import orjson
 
 from psm_es.engine import dialect
 from psm_es.engine.dialect import Dialect, Json
-from psm_es.errors import EngineError
+from psm_es.engine.watchdog import Watchdog
+from psm_es.errors import EngineDiskFull, EngineError, EngineHangs
 
 BACK_OFF = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
 """Seconds between tries when the engine answers 429."""
+PROBE_PATH = "/psm-es.none*/_search"
+"""A search of no index, the cheapest request that any user may send. `GET /` needs more rights."""
+_SHARD_IS_DOWN = (
+    "no_shard_available_action_exception",
+    "unavailable_shards_exception",
+    "search_phase_execution_exception",
+)
 
 # Servers 8 and 9 both accept this, from either client. Left alone, client 9 asks for a version that 8 refuses.
 _COMPATIBLE = "application/vnd.elasticsearch+{}; compatible-with=8"
@@ -40,6 +48,13 @@ class Engine:
         self.patient = patient
         self._elastic = hasattr(client, "perform_request")
         self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
+        self._watchdog: Watchdog | None = None
+
+    def impatient(self) -> "Engine":
+        """The same engine for someone who is waiting: it passes a 429 on, and gives up within seconds if it hangs."""
+        engine = Engine(self.client, self.address)
+        engine._watchdog = Watchdog(self.address, partial(self._perform, "GET", PROBE_PATH, None, {}))
+        return engine
 
     def request(self, method: str, path: str, body: Json | bytes | None = None, **params: object) -> Any:
         """A body of bytes is newline-delimited JSON."""
@@ -73,13 +88,22 @@ class Engine:
         self.request("POST", path_of(index, "_refresh"))
 
     def scan(self, index: str, body: Json, size: int = 1000) -> Iterator[list[Json]]:
-        """Every hit, in batches, from one snapshot of the index."""
+        """Every hit, in batches, from one snapshot of the index. If one is missed, it raises at the end."""
         reply = self.search(index, body | {"size": size, "sort": ["_doc"]}, scroll="15m")
+        total, seen = reply["hits"]["total"]["value"], 0
         try:
             while hits := reply["hits"]["hits"]:
+                seen += len(hits)
                 yield hits
                 next_page = {"scroll": "15m", "scroll_id": reply["_scroll_id"]}
                 reply = _complete(self.request("POST", "/_search/scroll", next_page))
+            # Each request moves the cursor, so a client or proxy that repeats one after a lost reply skips a page.
+            if seen != total:
+                raise EngineError(
+                    f"Only {seen:,} of {total:,} documents of {index} arrived: a reply from {self.address} was lost. "
+                    "Run the command again.",
+                    502,
+                )
         finally:
             with suppress(EngineError, KeyError):
                 self.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
@@ -90,6 +114,22 @@ class Engine:
         return list(reply["hits"]["hits"])
 
     def _send(self, method: str, path: str, body: Json | bytes | None, params: Mapping[str, object]) -> Any:
+        send = partial(self._perform, method, path, body, params)
+        try:
+            return self._watchdog.call(send) if self._watchdog else send()
+        except EngineError as error:
+            if error.status == 503 and any(map(error.is_a, _SHARD_IS_DOWN)) and self._shards_lack_space():
+                raise EngineDiskFull(error.status, error.reply) from None
+            raise
+
+    def _shards_lack_space(self) -> bool:
+        """The engine reports a shard as unavailable, and says why only if asked by someone who may monitor it."""
+        with suppress(EngineError):
+            explanation = str(self._perform("GET", "/_cluster/allocation/explain", None, {}))
+            return "disk_threshold" in explanation or "No space left" in explanation
+        return False
+
+    def _perform(self, method: str, path: str, body: Json | bytes | None, params: Mapping[str, object]) -> Any:
         kind = "x-ndjson" if isinstance(body, bytes) else "json"
         data = body if body is None or isinstance(body, bytes) else to_json(body)
         try:
@@ -117,9 +157,12 @@ class Engine:
     def translate(self, error: Exception) -> EngineError:
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
-            from elastic_transport import TlsError
+            from elastic_transport import ConnectionTimeout, TlsError
+            from opensearchpy import ConnectionTimeout as OpenSearchTimeout
             from opensearchpy import SSLError
 
+            if isinstance(error, ConnectionTimeout | OpenSearchTimeout):
+                return EngineHangs(self.address)
             kind, is_tls = type(error).__name__, isinstance(error, TlsError | SSLError)
             advice = " Give its certificate authority in PSM_ES_CA_FILE." if is_tls else ""
             return EngineError(f"No usable answer from {self.address} ({kind}). Is it running there?{advice}")
@@ -137,12 +180,12 @@ def refusal(status: int, reply: object) -> EngineError:
         cause = (cause.get("root_cause") or [cause])[0]
         cause = cause.get("reason") or cause.get("type") or cause
     error = EngineError(f"The engine answered {status}: {str(cause)[:500]}", status, reply)
-    if error.disk_is_full:
-        return EngineError("The engine's disk is full. Free some space, and run the command again.", status, reply)
-    return error
+    return EngineDiskFull(status, reply) if error.disk_is_full else error
 
 
 def _complete(reply: Json) -> Json:
     if failures := reply["_shards"].get("failures"):
         raise refusal(503, {"error": failures[0].get("reason")})
+    if reply["_shards"].get("failed") or reply.get("timed_out"):
+        raise refusal(503, "it searched only a part of the index")
     return reply

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from psm_es.engine.client import Engine
+from psm_es.engine.client import PROBE_PATH, Engine
+from psm_es.engine.watchdog import PROBE_SECONDS
 from psm_es.errors import EngineError, PsmError
 
 TIMEOUT = 120
@@ -38,27 +39,36 @@ class Access:
         if ca_file and not Path(ca_file).is_file():
             raise PsmError(f"PSM_ES_CA_FILE names {ca_file}, which does not exist.")
         address = f"{parts.scheme}://{host}:{port}{parts.path.rstrip('/')}"
-        return Access(address, os.environ.get("PSM_ES_API_KEY"), (user, password) if user else None, ca_file)
+        api_key = None if parts.password else os.environ.get("PSM_ES_API_KEY")
+        return Access(address, api_key, (user, password) if user else None, ca_file)
 
 
 def connect(url: str | None) -> Engine:
     """Without a URL, the local engine, started if need be."""
-    if not url:
-        from psm_es.engine import local
+    if url and not _is_local(access := Access.from_environment(url)):
+        return _elasticsearch(access) if _is_elasticsearch(access) else _opensearch(access)
+    from psm_es.engine import local
 
-        return _opensearch(Access(local.start()))
-    access = Access.from_environment(url)
-    return _elasticsearch(access) if _is_elasticsearch(access) else _opensearch(access)
+    return _opensearch(Access.from_environment(local.start()))
+
+
+def _is_local(access: Access) -> bool:
+    """Whether it is this home's engine, named without its secret, as `status` shows it."""
+    parts = urlsplit(access.url)
+    if access.login or parts.hostname not in ("127.0.0.1", "localhost"):
+        return False
+    from psm_es.engine import local
+
+    return local.is_running_on(parts.port or 0)
 
 
 def _is_elasticsearch(access: Access) -> bool:
-    """Asks with a search of no index: `GET /` needs rights that an application may lack."""
     from elasticsearch import Elasticsearch, UnsupportedProductError
 
     probe = _elasticsearch(access)
-    client: Elasticsearch = probe.client.options(request_timeout=10, max_retries=0)
+    client: Elasticsearch = probe.client.options(request_timeout=PROBE_SECONDS, max_retries=0)
     try:
-        client.perform_request("GET", "/psm-es.none*/_search", headers={"accept": "*/*"})
+        client.perform_request("GET", PROBE_PATH, headers={"accept": "*/*"})
     except UnsupportedProductError as error:
         if not (isinstance(error.body, dict) and "_shards" in error.body):
             raise EngineError(f"{access.url} answers, but is neither Elasticsearch nor OpenSearch.") from None

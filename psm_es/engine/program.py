@@ -5,7 +5,8 @@ import json
 import logging
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,8 @@ from psm_es.errors import PsmError
 
 VERSION = "3.5.0"
 DOWNLOAD_MB = 360
-ROOT_FOLDER = Path("/var/lib/psm-es")
-"""OpenSearch refuses to run as root, and another user cannot reach into root's home."""
+FULL_MB = 250
+"""With less free space than this, the engine stops writing."""
 
 log = logging.getLogger(__name__)
 
@@ -27,26 +28,36 @@ def is_root() -> bool:
 
 
 def prefix() -> Path:
-    return (ROOT_FOLDER if is_root() else paths.downloads()) / f"opensearch-{VERSION}"
+    return (paths.ROOT_FOLDER if is_root() else paths.downloads()) / f"opensearch-{VERSION}"
 
 
 def is_installed() -> bool:
     return (prefix() / "installed").exists()
 
 
-def install() -> Path:
-    # New files only: the user that the engine runs as must be able to read them.
+def opensearch() -> Path:
+    return prefix() / "libexec/opensearch"
+
+
+@contextmanager
+def installing() -> Iterator[None]:
+    """One process at a time adds files to the prefix, and the user that the engine runs as can read them."""
     mask = os.umask(0o022)
     try:
         prefix().mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix()}.lock"):
-            if not is_installed():
-                log.info("Installing OpenSearch %s and Java from conda-forge (%d MB, once).", VERSION, DOWNLOAD_MB)
-                asyncio.run(_download())
-                (prefix() / "libexec/opensearch/plugins").mkdir(exist_ok=True)
-                (prefix() / "installed").touch()
+            yield
     finally:
         os.umask(mask)
+
+
+def install() -> Path:
+    with installing():
+        if not is_installed():
+            log.info("Installing OpenSearch %s and Java from conda-forge (%d MB, once).", VERSION, DOWNLOAD_MB)
+            asyncio.run(_download())
+            (opensearch() / "plugins").mkdir(exist_ok=True)
+            (prefix() / "installed").touch()
     return prefix()
 
 
@@ -68,8 +79,8 @@ async def _download() -> None:
         ) from error
 
 
-def java() -> Path:
-    return next(prefix().glob("**/lib/jvm/bin/java*" if os.name == "nt" else "lib/jvm/bin/java"))
+def java(tool: str = "java") -> Path:
+    return next(prefix().glob(f"**/lib/jvm/bin/{tool}.exe" if os.name == "nt" else f"lib/jvm/bin/{tool}"))
 
 
 def unprivileged() -> dict[str, Any]:
@@ -83,10 +94,18 @@ def unprivileged() -> dict[str, Any]:
 
 
 def launch(
-    folder: Path, settings: Mapping[str, object], heap: str = "1g", java_options: Sequence[str] = ()
+    folder: Path,
+    settings: Mapping[str, object],
+    heap: str = "1g",
+    java_options: Sequence[str] = (),
+    home: Path | None = None,
 ) -> "subprocess.Popen[bytes]":
-    """Starts a node on loopback that outlives this process, with its data and `engine.log` in `folder`."""
-    program = install() / "libexec/opensearch"
+    """Starts a node on loopback that outlives this process, with its data and `engine.log` in `folder`.
+
+    `home` has its modules and plugins, if they are not the distribution's.
+    """
+    install()
+    program = opensearch()
     watermark = "cluster.routing.allocation.disk.watermark."
     defaults = {
         "path.data": str(folder / "data"),
@@ -96,7 +115,7 @@ def launch(
         # Absolute, because a laptop is often past the default of 90%.
         watermark + "low": "1gb",
         watermark + "high": "500mb",
-        watermark + "flood_stage": "250mb",
+        watermark + "flood_stage": f"{FULL_MB}mb",
     }
     files = {
         "config/opensearch.yml": json.dumps(defaults | dict(settings), indent=1),
@@ -128,7 +147,7 @@ def launch(
         "-Djava.awt.headless=true",
         "-Dlog4j2.disable.jmx=true",
         f"-Djava.io.tmpdir={folder / 'tmp'}",
-        f"-Dopensearch.path.home={program}",
+        f"-Dopensearch.path.home={home or program}",
         f"-Dopensearch.path.conf={folder / 'config'}",
         "-Dopensearch.distribution.type=tar",
         *("-cp", program / "lib/*", "org.opensearch.bootstrap.OpenSearch"),

@@ -3,7 +3,7 @@
 from flask import Response, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from psm_es.errors import BadImage, Busy, EngineError, NotFound, PsmError
+from psm_es.errors import BadImage, Busy, EngineDiskFull, EngineError, EngineHangs, NotFound, PsmError
 from psm_web import uploads
 from psm_web.search_body import Refused
 
@@ -20,6 +20,10 @@ UPLOAD_LIMITS = f"A picture may have {uploads.MAX_BYTES >> 20} MB and {uploads.M
 def describe(error: Exception) -> tuple[int, str, str]:
     """The status, a title, and what to do."""
     message = str(error)
+    if isinstance(error, EngineDiskFull):
+        return 503, "The search engine's disk is full", message
+    if isinstance(error, EngineHangs):
+        return 503, "The search engine hangs", message
     if isinstance(error, EngineError) and error.status in (None, 502, 503, 504):
         advice = "Start it, then reload this page. The local one starts with `psm-es engine start`."
         return 503, "The search engine is not answering", f"{message} {advice}"

@@ -1,4 +1,4 @@
-"""Who may ask: the Host header, the token, and writes from other sites."""
+"""Who may ask: the Host header, the token, proxies, and writes from other sites."""
 
 import hmac
 import ipaddress
@@ -20,6 +20,8 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_FORWARDING = ("forwarded", "x-forwarded", "x-original-", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip")
+"""How the names of the headers that proxies add begin."""
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
@@ -51,6 +53,11 @@ class Policy:
         public = not is_loopback(self.bind) and (_address(host) or host in (self.bind, socket.gethostname().lower()))
         if not (is_loopback(host) or public or host in map(str.lower, self.names)):
             raise Forbidden("This server does not answer to that host name. Allow it with --server-name.")
+        if not self.token and request.path != "/health" and _was_forwarded(request):
+            raise Forbidden(
+                "This request came through a proxy (it has a proxy's headers, or is HTTP/1.0), and serving beyond "
+                "this machine needs a password. Put one in PSM_ES_TOKEN."
+            )
         if self.token and request.path != "/health" and not self._knows_token(request):
             raise Unauthorized(
                 "Give the password, under any user name.",
@@ -65,6 +72,13 @@ class Policy:
             given.password if given.type == "basic" else request.headers["Authorization"].partition(" ")[2]
         )
         return hmac.compare_digest((secret or "").encode(), self.token.encode())
+
+
+def _was_forwarded(request: Request) -> bool:
+    """A plain `proxy_pass` of nginx adds no header and names loopback as the host. It shows only by its HTTP/1.0."""
+    if request.environ.get("SERVER_PROTOCOL") == "HTTP/1.0":
+        return True
+    return any(name.lower().startswith(_FORWARDING) for name, _ in request.headers)
 
 
 def _is_from_another_site(request: Request) -> bool:

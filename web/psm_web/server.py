@@ -42,6 +42,8 @@ def run_server(
             "connection_limit": 900,
             "asyncore_use_poll": True,
             "max_request_body_size": 2 * uploads.MAX_BYTES,
+            # Nothing trusts these headers. The policy must see them, to know that a request was forwarded.
+            "clear_untrusted_proxy_headers": False,
         }
         server = create_server(app, host=host, port=port, threads=capacity.THREADS, ident="psm-es", **limits)
     except (OSError, ValueError) as error:

@@ -39,11 +39,15 @@ class Lease:
     ) -> Pointer:
         """Applies one of the pointer's transitions and renews the lease, or raises `Busy`."""
         with self._lock:
+            changed = None
             while True:
                 stored = self.collection.stored("pointer")
                 if not stored:
                     raise Busy(f"{self.collection.name} was removed during this run.")
                 current = Pointer.read(stored["_source"], f"The pointer of {self.collection.name}")
+                # A client that lost the reply sends the write again, and is told that it conflicts with itself.
+                if changed and current.lease == changed.lease:
+                    break
                 self._check(current.lease)
                 renewed = current.held_by(replace(self._holder, until=time.time() + LEASE_SECONDS))
                 changed = transition(renewed, *args, **kwargs)
@@ -55,8 +59,9 @@ class Lease:
                     if error.status != 409:
                         raise
                 else:
-                    self.pointer, self._held = changed, True
-                    return changed
+                    break
+            self.pointer, self._held = changed, True
+            return changed
 
     def renew(self) -> None:
         self.commit(lambda pointer: pointer)
