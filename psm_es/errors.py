@@ -50,8 +50,8 @@ class EngineHangs(EngineError):
 
     def __init__(self, address: str) -> None:
         super().__init__(
-            f"The engine at {address} is not answering: it hangs, is overloaded or is cut off. If that lasts, restart it "
-            "(the local one: `psm-es engine stop`, then `psm-es engine start`)."
+            f"The engine at {address} is not answering: it hangs, is overloaded or is cut off. "
+            "If that lasts, restart it (the local one: `psm-es engine stop`, then `psm-es engine start`)."
         )
 
 

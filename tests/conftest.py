@@ -64,7 +64,7 @@ class Site:
         self.rows = write_pictures(self.folder)
 
     def invoke(self, *arguments, engine=None, environment=None):
-        named = [] if "--name" in arguments else ["--name", self.name]
+        named = [] if "--name" in arguments or arguments[0] == "list" else ["--name", self.name]
         variables = self.node.environment | {"PSM_ES_ENGINE": engine or self.node.url} | (environment or {})
         return CliRunner().invoke(cli, [*map(str, arguments), *named], env=variables, catch_exceptions=False)
 
@@ -114,9 +114,20 @@ class Site:
         fields = ("--image-field", "path", "--image-root", self.folder, "--text-fields", "tags")
         return self.run("attach", index or self.name, *fields, "--encoder", "classic", *options, **more)
 
+    def update(self):
+        """Brings a collection of either kind into line with the rows."""
+        if not self.collection.pointer().attached:
+            return self.index()
+        wanted, held = {row["id"]: row for row in self.rows}, self.documents()
+        gone = (bulk.Action("delete", {"_index": self.name, "_id": id}) for id in held.keys() - wanted.keys())
+        bulk.write(self.engine, gone)
+        self.put([row for id, row in wanted.items() if id not in held or held[id]["_source"]["path"] != row["path"]])
+        return self.attach()
+
     def documents(self, index=None):
         self.engine.refresh(index or self.name)
-        return {hit["_id"]: hit for hits in self.engine.scan(index or self.name, {"version": True}) for hit in hits}
+        body = {"version": True} | ({"_source": {"exclude_vectors": False}} if self.node.hides_vectors else {})
+        return {hit["_id"]: hit for hits in self.engine.scan(index or self.name, body) for hit in hits}
 
     def indices(self):
         return sorted(self.engine.request("GET", f"/*{self.name}*/_alias"))

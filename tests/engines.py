@@ -51,9 +51,18 @@ class Node:
         )
         self.process = None
 
+    @property
+    def hides_vectors(self):
+        """From 9.2, Elasticsearch leaves vectors out of `_source` unless they are asked for."""
+        if self.kind != "elasticsearch":
+            return False
+        [server] = Path(os.environ["PSM_ES_TEST_ELASTICSEARCH"]).glob("lib/elasticsearch-[0-9]*.jar")
+        return tuple(map(int, re.findall(r"\d+", server.name))) >= (9, 2)
+
     def start(self):
+        watchful = {"cluster.routing.allocation.disk.watermark.enable_for_single_data_node": True}
         self.process = (
-            program.launch(self.folder, self.settings, HEAP, [QUICK_START])
+            program.launch(self.folder, watchful | self.settings, HEAP, [QUICK_START])
             if self.kind == "opensearch"
             else self._launch()
         )

@@ -189,6 +189,19 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
     assert [entry["reason"][:12] for entry in summary["skipped"]] == ["lies outside"] * 2
 
 
+def test_the_leaves_of_a_people_hierarchy_are_names(site):
+    keywords = [["People/Friends/Tilda"], "beach, people|Family|Oskar", ["Personen|Ida", "AC/DC"]]
+    for start, keyword in zip((0, 10, 20), keywords, strict=True):
+        for row in site.rows[start : start + 7]:
+            row["tags"] = keyword
+    site.create_index()
+    site.attach()
+    labels = " ".join(site.ranker().live().generation.lexicon.labels)
+    assert ("beach" in labels, [name for name in ("tilda", "oskar", "ida") if name in labels]) == (True, [])
+    assert sorted(ids(site.search("Tilda"))) == [row["id"] for row in site.rows[:7]]
+    assert "AC/DC" in site.run("show", site.rows[20]["id"])["tags"]
+
+
 def test_a_nightly_rebuild_is_filled_before_its_alias_moves(site, home):
     asked, old, new = [], f"{site.name}-1", f"{site.name}-2"
     files = Request.application(
@@ -271,13 +284,14 @@ def test_a_download_is_bounded_in_size_and_time(monkeypatch):
         "/slow": drip,
     }
     with serving(Request.application(lambda request: Response(replies[request.path]()))) as url:
-        assert len(fetch.fetch(f"{url}/fine", ["127.0.0.1"])) == 1000
+        hosts = [url.removeprefix("http://")]
+        assert len(fetch.fetch(f"{url}/fine", hosts)) == 1000
         for path in ("/large", "/endless", "/slow"):
             with pytest.raises(fetch.BadImage, match="over"):
-                fetch.fetch(url + path, ["127.0.0.1"])
+                fetch.fetch(url + path, hosts)
         monkeypatch.setattr(fetch, "TIMEOUTS", 1)
         with pytest.raises(fetch.BadImage, match="keeps timing out"):
-            fetch.fetch(f"{url}/fine", ["127.0.0.1"])
+            fetch.fetch(f"{url}/fine", hosts)
         monkeypatch.setattr(fetch, "REST_SECONDS", 0)
         with pytest.raises(fetch.BadImage, match="not an allowed host"):
             fetch.fetch(f"{url}/fine", ["127.0.0.1:1"])

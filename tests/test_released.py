@@ -7,15 +7,18 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from werkzeug import Response
 
 from conftest import Site
 from faults import faulty
-from pictures import ids, kinds
+from pictures import ids, kinds, png
 from psm_es import PsmError
 from psm_es.document.schema import psm_of
 from psm_es.engine import bulk
+from psm_es.images.decoding import content_hash
 from psm_es.text import rules
+from psm_indexer.features.cache import open_cache
 from psm_indexer.state.options import options_of
 from psm_indexer.writing.teaching import teach
 from test_docs import blocks
@@ -85,7 +88,7 @@ def test_a_rollback_upgrades_it_and_restores_the_earlier_model(released):
 
 def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(released):
     def half(request, forward):
-        if request.path != "/_bulk":
+        if request.path != "/_bulk" or b".corrections" in request.get_data():
             return forward()
         forward(b"".join(request.get_data().splitlines(keepends=True)[:30]))
         return Response(status=500)
@@ -101,6 +104,25 @@ def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(re
     assert released.engine.count(released.name, {"term": {"psm.found": "krivoklat"}}) == 1
     options = options_of(released.collection, released.collection.pointer(), 3)
     assert (options.seed, options.never_predict) == (1, ["secret"])
+
+
+def test_its_verdicts_follow_their_pictures(released):
+    first = released.folder / "red-dots-2.png"
+    Image.open(first).resize((256, 192), Image.Resampling.LANCZOS).save(first)
+    (released.folder / "green-stripes-9.png").write_bytes(png("green", "stripes", 99))
+    assert read_source_again(released)["notes"] == {"unmatched verdict": 1}
+    assert released.run("show", "red-dots-2")["corrections"] == [{"word": "red", "verdict": "no"}]
+    assert released.run("show", "green-stripes-9")["corrections"] == []
+
+
+def test_it_can_be_dropped_with_its_thumbnails(released, home):
+    hash = content_hash((released.folder / "red-dots-2.png").read_bytes())
+    with open_cache(home) as cache:
+        assert cache.thumbnail(hash)
+    assert released.run("drop", "--yes")["verdicts"] == 4
+    assert released.indices() == ([released.name] if released.kind == "attached" else [])
+    with open_cache(home) as cache:
+        assert cache.thumbnail(hash) is None
 
 
 def test_other_word_rules_rewrite_the_documents(either, monkeypatch):

@@ -2,11 +2,12 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 from PIL.PngImagePlugin import PngInfo
 
-from pictures import draw, ids, kinds
+from pictures import draw, ids, kinds, png
 from psm_es import PsmError
 from psm_indexer.writing.teaching import teach
 
@@ -44,6 +45,55 @@ def test_a_correction_follows_a_file_that_is_moved_then_rekeyworded_then_moved(s
             draw("blue", "dots", 9).save(site.folder / "moved.png", pnginfo=note)
         assert site.index()["written"] == 1
         assert ids(site.search("tag:favourite")) == [site.rows[-1]["id"]]
+
+
+def taught(site, *words):
+    return [sorted(ids(site.search(f"tag:{word}", all=True))) for word in words]
+
+
+def test_verdicts_stay_with_their_pictures_when_two_files_swap_names(either):
+    teach(either.collection, "first", {"red-dots-0": "yes"})
+    teach(either.collection, "second", {"red-dots-1": "yes"})
+    for swapped in ([["red-dots-1"], ["red-dots-0"]], [["red-dots-0"], ["red-dots-1"]]):
+        for name, number in zip(("reddots-0.png", "reddots-1.png"), swapped, strict=True):
+            (either.folder / name).write_bytes(png("red", "dots", int(number[0][-1])))
+        assert either.update()["notes"] == {}
+        assert taught(either, "first", "second") == swapped
+
+
+def test_a_verdict_skips_a_new_picture_under_the_old_name_and_is_reported(either):
+    teach(either.collection, "favourite", {"red-dots-0": "yes", "red-dots-1": "yes", "red-dots-2": "yes"})
+    teach(either.collection, "favourite", {"red-dots-2": "none"})
+    for number in (0, 2):
+        (either.folder / f"reddots-{number}.png").write_bytes(png("red", "dots", 70 + number))
+    assert either.update()["notes"] == {"unmatched verdict": 1}
+    assert taught(either, "favourite") == [["red-dots-1"]]
+    assert either.run("status")["unmatched_verdicts"] == 1
+    [finding] = [finding for finding in either.run("report") if finding["kind"] == "unmatched verdict"]
+    assert (finding["path"], "favourite" in finding["reason"]) == ("red-dots-0", True)
+
+    (either.folder / "reddots-3.png").write_bytes(png("red", "dots", 0))
+    assert either.update()["notes"] == {}
+    assert taught(either, "favourite") == [["red-dots-1", "red-dots-3"]]
+
+
+def test_a_verdict_follows_a_new_name_with_new_keywords_and_reaches_resized_copies(either, home):
+    teach(either.collection, "favourite", {"blue-dots-9": "yes"})
+    shutil.rmtree(home / "cache")
+    note = PngInfo()
+    note.add_text("Comment", "edited")
+    draw("blue", "dots", 9).save(either.folder / "renamed.png", pnginfo=note)
+    either.rows[-1] = {"id": "renamed", "path": "renamed.png"}
+    either.update()
+    assert taught(either, "favourite") == [["renamed"]]
+
+    draw("blue", "dots", 9, size=(384, 288)).save(either.folder / "larger.jpg", quality=85)
+    draw("blue", "dots", 9, size=(96, 72)).save(either.folder / "smaller.png")
+    either.rows[-1:] = [{"id": "larger", "path": "larger.jpg"}, {"id": "smaller", "path": "smaller.png"}]
+    assert either.update()["notes"] == {}
+    assert taught(either, "favourite") == [["larger", "smaller"]]
+    teach(either.collection, "favourite", {"smaller": "none"})
+    assert taught(either, "favourite") == [[]]
 
 
 def test_bad_teaching_changes_nothing(site):

@@ -12,6 +12,8 @@ GENERATION = "psm.generation"
 HASH = "psm.hash"
 URLS = "psm.urls"
 PICTURES = "psm.pictures"
+PICTURE_IDS = "psm.picture_ids"
+UNREAD = "psm.unread"
 COPIES = "psm.fold"
 """The documents that are shown as one hit share this value."""
 CARD = "psm.card"
@@ -25,7 +27,7 @@ CONCEPTS = "psm.concepts"
 SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
-_GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused"
+_GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused unread"
 GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*")]
 """What `Document.of` reads."""
 
@@ -53,6 +55,20 @@ def lacks_embedding(suffix: str) -> Json:
     """A query for the documents whose images an encoder has not read. `encoders` is left out if it is the plain one."""
     listed = [{"exists": {"field": "psm.encoders"}}] if not suffix else []
     return {"bool": {"filter": [PICTURED, *listed], "must_not": {"term": {"psm.encoders": EMBEDDING + suffix}}}}
+
+
+def is_whole(dialect: Dialect) -> Json:
+    """A query for the documents that still have their vectors.
+
+    Elasticsearch 9.2 leaves vectors out of `_source`, so a document that is read and written back loses them and
+    keeps the rest. `psm.whole` is a constant vector, which goes missing with the others.
+    """
+    return dialect.feature("psm.whole", "mark", 1.0)
+
+
+def lost_vectors(dialect: Dialect) -> Json:
+    """A query for the documents that are not whole. Those of format 1 have no mark to lose."""
+    return {"bool": {"filter": {"exists": {"field": EDITION}}, "must_not": is_whole(dialect)}}
 
 
 def concept_name(generation: int, concept: int) -> str:
@@ -83,10 +99,12 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
         "draw": {"type": "float"},
         "corrected": {"type": "boolean"},
         "pictures": {"type": "integer"},
+        "unread": {"type": "integer"},
+        "whole": dialect.sparse,
         "card": {"type": "binary", "doc_values": True},
         "concepts": dialect.sparse,
         **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found"), lookup),
-        **dict.fromkeys(("fold", "tags", "text", "people"), counted),
+        **dict.fromkeys(("fold", "picture_ids", "tags", "text", "people"), counted),
         **dict.fromkeys(("images", "record", "terms", "corrections"), kept),
         **predicted,
     }

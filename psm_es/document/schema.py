@@ -28,9 +28,9 @@ class Image:
     hash: str
     """Of the file's bytes."""
     picture: str
-    """What copies of one picture share: the hash of the first file that showed it."""
+    """What copies of one picture share."""
     location: str
-    """A URL, or a percent-encoded path from the collection's root."""
+    """A URL with its secrets sealed, or a percent-encoded path from the collection's root."""
     width: int
     height: int
     codes: dict[str, bytes] = field(default_factory=dict)
@@ -79,8 +79,10 @@ class Document:
     corrections: dict[str, Verdict] = field(default_factory=dict)
     """By the word's key."""
     words: Words = field(default_factory=Words)
-    columns: list[str] = field(default_factory=list)
-    """The values of the owner's other columns. They are stored beside `psm`, not in it."""
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    """The values of the owner's other columns, by name. They are stored beside `psm`, not in it."""
+    unread: int = 0
+    """How many of its images could not be read last time. One that was read before is still among `images`."""
 
     @staticmethod
     def of(hit: Json) -> "Document | None":
@@ -95,7 +97,8 @@ class Document:
             for place, image in enumerate(images):
                 image.codes[name.removeprefix(EMBEDDING)] = data[place * size : (place + 1) * size]
         description, words = from_stored(Description, psm.get("record", {})), from_stored(Words, psm)
-        return Document(psm["id"], psm["stamp"], images, description, psm.get("corrections", {}), words)
+        corrections, unread = psm.get("corrections", {}), psm.get("unread", 0)
+        return Document(psm["id"], psm["stamp"], images, description, corrections, words, unread=unread)
 
     @property
     def suffixes(self) -> list[str]:
@@ -116,6 +119,8 @@ class Document:
             "stamp": self.stamp,
             "images": [_stored_image(image) for image in self.images],
             "hash": [image.hash for image in self.images],
+            "picture_ids": [image.picture for image in self.images],
+            "unread": self.unread,
             "urls": [url_key(image.location) for image in self.images if is_url(image.location)],
             "record": {name: value for name, value in vars(self.description).items() if value},
             "corrections": self.corrections,
@@ -127,7 +132,7 @@ class Document:
         if self.suffixes != [""]:
             psm["encoders"] = [EMBEDDING + suffix for suffix in self.suffixes]
         kept = {name: value for name, value in psm.items() if value or name in ("draw", "stamp")}
-        return kept | {"format": DOCUMENT_FORMAT.version}
+        return kept | {"format": DOCUMENT_FORMAT.version, "whole": {"mark": 1}}
 
 
 def _stored_image(image: Image) -> Json:

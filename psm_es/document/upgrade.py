@@ -5,11 +5,14 @@ from psm_es.text.rules import word_rules
 
 
 def _upgrade(psm: Stored, version: int) -> Stored:
-    """Format 1 kept an image in parallel lists, and only the first one's size."""
+    """Format 1 kept an image in parallel lists, and only the first one's size.
+
+    It also took some different pictures for copies. Each file counts as its own, until a writing run asks the cache.
+    """
     record = psm.get("record", {})
     size = {name: record.get(name, 0) for name in ("width", "height")}
-    parts = zip(psm.get("hash", ()), record.get("groups", ()), record.get("locations", ()), strict=True)
-    return psm | {"images": [{"hash": h, "picture": picture, "location": at, **size} for h, picture, at in parts]}
+    parts = zip(psm.get("hash", ()), record.get("locations", ()), strict=True)
+    return psm | {"images": [{"hash": h, "location": at, **size} for h, at in parts]}
 
 
 DOCUMENT_FORMAT = Format(2, _upgrade)

@@ -92,7 +92,7 @@ def free_port(preferred: int = 0) -> int:
 
 
 def _launch(before: Json) -> tuple[Json, psutil.Process]:
-    state = {
+    state: Json = {
         "id": before.get("id") or secrets.token_hex(8),
         "secret": before.get("secret") or secrets.token_hex(24),
         "port": free_port(before.get("port", 0)),

@@ -4,6 +4,7 @@ Every change is one of the named transitions below, which a run hands to its lea
 """
 
 import hashlib
+import secrets
 import time
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
@@ -97,6 +98,8 @@ class Pointer:
     """Documents are being written, or a run that wrote some did not finish."""
     needs_refit: bool = False
     """The live model was fitted before all images were in, or under other rules."""
+    sealing_key: str = field(default="", repr=False)
+    """Encrypts the passwords and signatures of the image URLs in documents. The first writing run makes it."""
     lease: Holder | None = None
 
     @staticmethod
@@ -144,6 +147,9 @@ class Pointer:
 
     def reading_from(self, source: SourceSpec, index_settings: Json | None = None) -> Self:
         return replace(self, source=source, index_settings=self.index_settings | (index_settings or {}))
+
+    def with_sealing_key(self) -> Self:
+        return replace(self, sealing_key=self.sealing_key or secrets.token_hex(32))
 
     def with_fields(self, fields: dict[str, FieldSpec]) -> Self:
         return replace(self, fields=dict(fields))

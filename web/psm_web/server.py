@@ -14,6 +14,8 @@ from psm_es.encoders import load_text_encoder
 from psm_es.errors import PsmError
 from psm_es.images.decoding import allow_large_images
 from psm_es.store.collection import Collection
+from psm_indexer.state.lease import is_active
+from psm_indexer.writing.thumbnails import prune_thumbnails
 from psm_web import capacity, uploads
 from psm_web.app import create_app
 from psm_web.security import Policy
@@ -54,10 +56,17 @@ def run_server(
 
 
 def _keep_house(service: Service) -> None:
-    """Loads the text tower before the first sentence asks for it, then deletes uploads as they expire."""
+    """Loads the text tower before the first sentence asks for it, then deletes what is no longer needed."""
     with suppress(PsmError, OSError):
         if (space := service.ranker.live().pointer.space).reads_text:
             load_text_encoder(space).texts([""], alone=True)
+    collection, pruned_at = service.collection, None
     while True:
         service.uploads.expire()
+        # The run that deleted a picture may have had another home, on another machine.
+        with suppress(PsmError):
+            stored, pointer = collection.stored("pointer"), collection.pointer()
+            if stored and stored["_seq_no"] != pruned_at and pointer.edition and not is_active(pointer.lease):
+                prune_thumbnails(collection.engine, pointer, service.home)
+                pruned_at = stored["_seq_no"]
         time.sleep(SWEEP_SECONDS)

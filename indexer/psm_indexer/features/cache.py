@@ -1,29 +1,37 @@
-"""Features and thumbnails, keyed by content. Everything here is rebuilt on a miss."""
+"""Features and thumbnails, keyed by content and shared by a home's collections. All of it is rebuilt on a miss."""
 
+import io
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
-import numpy as np
+from PIL import Image
 
+from psm_es import paths
+from psm_es.document.addresses import without_secrets
+from psm_es.document.schema import url_key
 from psm_es.encoders import Space
 from psm_es.errors import PsmError
-from psm_es.vectors import unit
-from psm_indexer.features.duplicates import TOLERANCE, Sketch
+from psm_indexer.features.duplicates import TOLERANCE, Likeness, Sketch
 
-CACHE_FORMAT = 1
-SAME_PICTURE_COSINE = 0.75
+CACHE_VERSION = 2
+"""Kept in the database's `user_version`. The file's name stays, so that an upgrade never moves a file that is open."""
+FILE_NAME = "images-1.sqlite"
+NEARBY = 200
+COMPARED = 8
+"""Of the files with a similar sketch, this many are read, and the nearest few compared closely."""
 _SCHEMA = """
-pragma journal_mode = wal;
-pragma synchronous = normal;
 create table if not exists features (
     encoder text, hash text, codes blob, width integer, height integer, picture text, primary key (encoder, hash));
+create index if not exists files on features (hash);
 create table if not exists sketches (hash text primary key, level integer, a real, b real, c real, pixels blob);
 create index if not exists nearby on sketches (level, a, b, c);
 create table if not exists thumbnails (hash text primary key, jpeg blob);
 create table if not exists urls (url text primary key, hash text);
+create table if not exists redirects (url text, target text, primary key (url, target)) without rowid;
+create table if not exists uses (hash text, owner text, picture text, primary key (hash, owner)) without rowid
 """
 
 
@@ -34,7 +42,7 @@ class Features:
     width: int
     height: int
     picture: str
-    """The hash of the first file seen with this picture."""
+    """What the copies of one picture share: the `picture_id` of the first that was seen."""
 
 
 class Cache:
@@ -46,9 +54,26 @@ class Cache:
         row = self.database.execute(query, (space.fingerprint, hash)).fetchone()
         return Features(*row) if row else None
 
+    def picture(self, hash: str) -> str | None:
+        row = self.database.execute("select picture from features where hash = ?", (hash,)).fetchone()
+        return str(row[0]) if row else None
+
     def fetched(self, space: Space, url: str) -> Features | None:
-        row = self.database.execute("select hash from urls where url = ?", (url,)).fetchone()
+        row = self.database.execute("select hash from urls where url = ?", (_url_name(url),)).fetchone()
         return self.features(space, row[0]) if row else None
+
+    def redirects(self, url: str) -> list[str]:
+        """The addresses through which a fetched URL led."""
+        return [
+            row[0] for row in self.database.execute("select target from redirects where url = ?", (_url_name(url),))
+        ]
+
+    def add_url(self, url: str, hash: str, redirects: Iterable[str] = ()) -> None:
+        name = _url_name(url)
+        self.database.execute("replace into urls values (?, ?)", (name, hash))
+        self.database.execute("delete from redirects where url = ?", (name,))
+        rows = ((name, without_secrets(target)) for target in redirects)
+        self.database.executemany("replace into redirects values (?, ?)", rows)
 
     def thumbnail(self, hash: str) -> bytes | None:
         row = self.database.execute("select jpeg from thumbnails where hash = ?", (hash,)).fetchone()
@@ -57,50 +82,119 @@ class Cache:
     def add_thumbnail(self, hash: str, jpeg: bytes) -> None:
         self.database.execute("replace into thumbnails values (?, ?)", (hash, jpeg))
 
-    def add_url(self, url: str, hash: str) -> None:
-        self.database.execute("replace into urls values (?, ?)", (url, hash))
+    def lost_thumbnail(self, hash: str) -> bool:
+        """Whether the file had one, which left the cache when the picture was deleted."""
+        query = "select 1 from sketches where hash = ? and hash not in (select hash from thumbnails)"
+        return self.database.execute(query, (hash,)).fetchone() is not None
 
-    def add(self, space: Space, features: Features, sketch: Sketch) -> Features:
-        """Returns the features with their `picture`."""
+    def add(self, space: Space, features: Features, sketch: Sketch, thumbnail: bytes) -> None:
+        """A copy of a known picture is stored under that picture's id."""
+        likeness = Likeness(thumbnail, features.width, features.height)
+        picture = self.picture(features.hash) or self.original_of(sketch, likeness) or features.picture
+        row = (space.fingerprint, *astuple(replace(features, picture=picture)))
+        self.database.execute("replace into features values (?, ?, ?, ?, ?, ?)", row)
+        self.add_sketch(features.hash, sketch)
+        self.add_thumbnail(features.hash, thumbnail)
+
+    def add_sketch(self, hash: str, sketch: Sketch) -> None:
+        level, *others = sketch.coordinates()
+        row = (hash, int(level / TOLERANCE), *others, sketch.pixels)
+        self.database.execute("replace into sketches values (?, ?, ?, ?, ?, ?)", row)
+
+    def original_of(self, sketch: Sketch, likeness: Likeness) -> str | None:
+        """The known picture of which this is a copy, or the closest if there are several."""
         level, *others = sketch.coordinates()
         bounds = [value + side for value in others for side in (-TOLERANCE, TOLERANCE)]
         cell = int(level / TOLERANCE)
         nearby = self.database.execute(
             "select hash, pixels from sketches where level in (?, ?, ?)"
-            " and a between ? and ? and b between ? and ? and c between ? and ? limit 200",
-            (cell - 1, cell, cell + 1, *bounds),
-        ).fetchall()
-        similar = (self.features(space, hash) for hash, pixels in nearby if sketch.matches(Sketch(pixels)))
-        if original := next((other for other in similar if other and _is_copy(features, other)), None):
-            features = replace(features, picture=original.picture)
-        else:
-            row = (features.hash, cell, *others, sketch.pixels)
-            self.database.execute("replace into sketches values (?, ?, ?, ?, ?, ?)", row)
-        self.database.execute(
-            "replace into features values (?, ?, ?, ?, ?, ?)", (space.fingerprint, *astuple(features))
+            " and a between ? and ? and b between ? and ? and c between ? and ? limit ?",
+            (cell - 1, cell, cell + 1, *bounds, NEARBY),
         )
-        return features
+        distances = ((sketch.distance(Sketch(pixels)), hash) for hash, pixels in nearby)
+        files: dict[str, list[Likeness]] = {}
+        for _, hash in sorted(pair for pair in distances if pair[0] is not None)[:COMPARED]:
+            query = "select picture, jpeg, width, height from features join thumbnails using (hash) where hash = ?"
+            if row := self.database.execute(query, (hash,)).fetchone():
+                files.setdefault(row[0], []).append(Likeness(*row[1:]))
+        matches = []
+        for picture, copies in files.items():
+            # The copy that shows most decides, or a small one would join two pictures that differ in a detail.
+            clearest = max(copies, key=lambda copy: (copy.width == likeness.width, copy.width))
+            if (distance := likeness.distance(clearest)) is not None:
+                matches.append((distance, picture))
+        return min(matches)[1] if matches else None
+
+    def claim(self, owner: str, files: Iterable[tuple[str, str]]) -> None:
+        """Notes that a collection shows these files, each a hash with its picture."""
+        rows = ((hash, owner, picture) for hash, picture in files)
+        self.database.executemany("replace into uses values (?, ?, ?)", rows)
+        self.commit()
+
+    def release(self, owner: str, kept: Iterable[str] = ()) -> None:
+        """The collection now shows only the `kept` pictures. Thumbnails that nobody shows any more are erased."""
+        run = self.database.execute
+        run("create temp table kept (picture text primary key) without rowid")
+        self.database.executemany("replace into kept values (?)", ((picture,) for picture in kept))
+        self.commit()
+        run("pragma secure_delete = on")
+        run("create temp table gone as select hash from uses where owner = ? and picture not in kept", (owner,))
+        run("delete from uses where owner = ? and hash in gone", (owner,))
+        run("delete from thumbnails where hash in gone and hash not in (select hash from uses)")
+        self.database.executescript("drop table kept; drop table gone")
 
     def commit(self) -> None:
         self.database.commit()
 
 
-def _is_copy(one: Features, other: Features) -> bool:
-    first, second = (unit(np.frombuffer(features.codes, np.int8)) for features in (one, other))
-    same_shape = abs(one.width * other.height / (one.height * other.width) - 1) < 0.03
-    # At the same size, a copy differs by compression alone, and the encoder hardly sees that.
-    return same_shape and float(first @ second) > (0.9 if one.width == other.width else SAME_PICTURE_COSINE)
+def _url_name(url: str) -> str:
+    return url if without_secrets(url) == url else url_key(url)
+
+
+def _upgrade(cache: Cache) -> None:
+    """Version 1 kept URLs with their secrets, and took pictures that differ in a detail for copies."""
+    database = cache.database
+    database.create_function("url_name", 1, _url_name)
+    database.execute("update or replace urls set url = url_name(url) where url != url_name(url)")
+    query = "select distinct hash, width, height from features where picture != hash"
+    for hash, width, height in database.execute(query).fetchall():
+        original = None
+        if jpeg := cache.thumbnail(hash):
+            sketch = Sketch.of(Image.open(io.BytesIO(jpeg)))
+            database.execute("delete from sketches where hash = ?", (hash,))
+            original = cache.original_of(sketch, Likeness(jpeg, width, height))
+            cache.add_sketch(hash, sketch)
+        database.execute("update features set picture = ? where hash = ?", (original or hash, hash))
+
+
+def _prepare(cache: Cache, path: Path) -> None:
+    """Makes a new cache, or upgrades an old one, in one transaction."""
+    run = cache.database.execute
+    run("pragma synchronous = normal")
+    if run("pragma user_version").fetchone()[0] == CACHE_VERSION:
+        return
+    run("pragma journal_mode = wal")
+    run("begin immediate")
+    if (version := run("pragma user_version").fetchone()[0]) > CACHE_VERSION:
+        raise PsmError(f"{path} has version {version}, and this psm-es reads up to {CACHE_VERSION}. Upgrade psm-es.")
+    if version < CACHE_VERSION:
+        for statement in _SCHEMA.split(";"):
+            run(statement)
+        _upgrade(cache)
+        run(f"pragma user_version = {CACHE_VERSION}")
+    cache.commit()
 
 
 @contextmanager
 def open_cache(home: Path) -> Iterator[Cache]:
-    path = home / "cache" / f"images-{CACHE_FORMAT}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = home / "cache" / FILE_NAME
+    path.parent.mkdir(parents=True, exist_ok=True, mode=paths.PRIVATE)
     try:
         with closing(sqlite3.connect(path, timeout=60)) as database:
-            database.executescript(_SCHEMA)
-            yield Cache(database)
+            _prepare(cache := Cache(database), path)
+            yield cache
             database.commit()
     except sqlite3.DatabaseError as error:
         remedy = "Free some space" if "full" in str(error) or "I/O" in str(error) else "It is safe to delete"
+        remedy = "Wait for the run that holds it" if "locked" in str(error) else remedy
         raise PsmError(f"Cannot use the cache {path}: {error}. {remedy}.") from error

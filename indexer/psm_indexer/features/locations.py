@@ -1,44 +1,63 @@
 """Where a collection's images are, and which places it may read."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from urllib.parse import quote, unquote_to_bytes, urlsplit
+from urllib.parse import quote, unquote_to_bytes
 
+from psm_es.document.addresses import seal, unseal, without_secrets
 from psm_es.document.schema import is_url
-from psm_es.errors import BadImage
+from psm_es.errors import BadImage, PsmError
 from psm_es.store.pointer import Pointer
-from psm_indexer.features.fetch import fetch, own_host
+from psm_indexer.features.fetch import fetch
+from psm_indexer.features.hosts import check_host, named_hosts, own_host
 
 
 @dataclass(frozen=True)
 class Locations:
     root: str
-    hosts: Sequence[str]
+    hosts: frozenset[str]
     confined: bool
     """For an attached index, whose documents anyone may have written: only under `root`, and only `hosts`."""
+    key: str = field(default="", repr=False)
+    """Seals the secrets of URLs."""
 
     @staticmethod
     def of(pointer: Pointer) -> "Locations":
-        return Locations(decoded(pointer.source["root"]), pointer.source["hosts"], pointer.attached)
+        hosts = _allowed(tuple(pointer.source["hosts"]))
+        return Locations(decoded(pointer.source["root"]), hosts, pointer.attached, pointer.sealing_key)
 
     def reference(self, location: str) -> str:
-        """As a document stores it: relative, so that the folder can move."""
-        return location if is_url(location) else encoded(location.removeprefix(os.path.join(self.root, "")))  # noqa: PTH118
+        """As a document stores it: a path relative, so that the folder can move, and a URL with its secrets sealed."""
+        if is_url(location):
+            return seal(location, self.key)
+        return encoded(location.removeprefix(os.path.join(self.root, "")))  # noqa: PTH118
 
     def locate(self, reference: str) -> str:
-        return reference if is_url(reference) else str(Path(self.root, decoded(reference)))
+        """Where to read it. A URL comes back with its secrets, so pass it through `shown` before printing it."""
+        return unseal(reference, self.key) if is_url(reference) else str(Path(self.root, decoded(reference)))
 
-    def read(self, location: str) -> bytes:
+    def read(self, location: str, on_redirect: Callable[[str], None] = lambda _: None) -> bytes:
         from psm_es.images.decoding import read_file
 
         if is_url(location):
-            return fetch(location, self.hosts if self.confined else [*self.hosts, *own_host(location)])
+            return fetch(location, self._hosts_for(location), on_redirect)
         if self.confined:
             self.check_inside(location)
         return read_file(location)
+
+    def may_fetch(self, url: str, redirects: Iterable[str] = ()) -> bool:
+        try:
+            hosts = self._hosts_for(url)
+            return all(check_host(step, hosts) for step in (url, *redirects))
+        except BadImage:
+            return False
+
+    def _hosts_for(self, url: str) -> frozenset[str]:
+        return self.hosts if self.confined else self.hosts | own_host(url)
 
     def check_inside(self, location: str) -> None:
         if not self.root:
@@ -47,6 +66,16 @@ class Locations:
             if Path(location).resolve().is_relative_to(Path(self.root).resolve()):
                 return
         raise BadImage("lies outside --image-root")
+
+
+@cache
+def _allowed(names: tuple[str, ...]) -> frozenset[str]:
+    """A remembered name that is no host allows nothing, and must not stop the collection's other images."""
+    hosts: set[str] = set()
+    for name in names:
+        with suppress(PsmError):
+            hosts |= named_hosts(name, any_port=True)
+    return frozenset(hosts)
 
 
 def encoded(path: str) -> str:
@@ -60,11 +89,7 @@ def decoded(text: str) -> str:
 
 def shown(location: str) -> str:
     """For messages: a URL without its password or signed query, a path as valid text."""
-    if is_url(location):
-        with suppress(ValueError):
-            parts = urlsplit(location)
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
-    return location.encode(errors="backslashreplace").decode()
+    return without_secrets(location).encode(errors="backslashreplace").decode()
 
 
 def file_stamp(location: str) -> tuple[int, int, int] | None:

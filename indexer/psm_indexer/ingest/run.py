@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from psm_es import paths
+from psm_es.document import fields
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
@@ -19,10 +21,12 @@ from psm_indexer.state.lease import Lease
 from psm_indexer.state.options import request_options
 from psm_indexer.training.refit import is_due, is_requested, refit
 from psm_indexer.writing.builder import Writer
-from psm_indexer.writing.passes import CLOCK_SLACK
+from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
 from psm_indexer.writing.reencoding import encode_missing
 from psm_indexer.writing.switch import abandon_copy, count_documents, finish_switch
 from psm_indexer.writing.targets import target_of, writer_for
+from psm_indexer.writing.teaching import unmatched_verdicts
+from psm_indexer.writing.thumbnails import prune_thumbnails
 
 EARLY_MODEL = 300
 LISTED_NOTES = 10_000
@@ -104,8 +108,14 @@ class Run:
         # Left over from a change of encoder, if they could not be read then.
         for location, reason in encode_missing(lease, lease.pointer.space, self.progress).items():
             self.skip(location, reason)
+        self._repair(index)
+        for note in unmatched_verdicts(lease.collection, lease.pointer):
+            self.notes.add(note)
         listed = [asdict(note) for note in self.notes.listed]
         lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
+        # The owner of an attached index may have deleted documents.
+        if lease.engine.count(lease.pointer.index, fields.OURS) != lease.pointer.documents:
+            lease.commit(Pointer.writing)
         pointer = lease.pointer
         if pointer.indexing or pointer.needs_refit or not pointer.generation or is_requested(lease.collection, pointer):
             self.writer.replay(index, self._started - CLOCK_SLACK)
@@ -116,6 +126,7 @@ class Run:
                     (f": {note.path}: {note.reason}" for note in self.notes.listed if note.kind == SKIPPED), ""
                 )
                 raise PsmError(f"No image could be read{first}.")
+            prune_thumbnails(lease.engine, lease.pointer, paths.home())
             lease.commit(Pointer.counted, counted)
             refitted = is_due(lease.collection, lease.pointer) and self._refit(provisional=partial)
             lease.commit(Pointer.written)
@@ -132,6 +143,15 @@ class Run:
             **({"held_back": self._held_back} if self._held_back else {}),
             "seconds": round(time.time() - self._started, 1),
         }
+
+    def _repair(self, index: str) -> None:
+        """Rewrites the documents that somebody wrote back without their vectors."""
+        engine = self.lease.engine
+        engine.refresh(index)
+        if damaged := engine.count(index, fields.lost_vectors(engine.dialect)):
+            rewrite_until(self.lease, self.writer, index, [], self.progress)
+            self.totals["written"] += damaged
+            self.totals["unchanged"] = max(self.totals["unchanged"] - damaged, 0)
 
     def _refit(self, provisional: bool) -> bool:
         """Whether the new model went live."""

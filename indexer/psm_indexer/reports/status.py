@@ -4,13 +4,14 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 
-from psm_es.document.fields import OURS, PICTURED, WORDED
+from psm_es.document.fields import OURS, PICTURED, UNREAD, WORDED, lost_vectors
 from psm_es.document.schema import psm_of
 from psm_es.engine.dialect import Json
 from psm_es.store.collection import Collection
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.sources.record import SKIPPED
 from psm_indexer.state.lease import is_active
+from psm_indexer.writing.teaching import UNMATCHED, unmatched_verdicts
 
 
 def status(collection: Collection) -> Json:
@@ -20,11 +21,16 @@ def status(collection: Collection) -> Json:
     if pointer is None:
         return described | {"exists": False, "count": 0, "generation": 0, "skipped": []}
 
+    unread, damaged = {"exists": {"field": UNREAD}}, lost_vectors(engine.dialect)
+    never_read = {"bool": {"filter": unread, "must_not": PICTURED}}
+    is_live = {"term": {f"{pointer.live_prefix}.generation": pointer.generation}}
     filters = {
         "count": OURS,
-        "ranked": {"term": {f"{pointer.live_prefix}.generation": pointer.generation}},
+        "ranked": {"bool": {"filter": is_live, "must_not": [damaged, never_read]}},
         "with_images": PICTURED,
         "with_words": WORDED,
+        "lost_vectors": damaged,
+        **({"with_unread_images": unread} if pointer.attached else {}),
     }
     body = {"size": 0, "track_total_hits": True, "aggs": {"each": {"filters": {"filters": filters}}}}
     reply = engine.search(pointer.index, body, ignore_unavailable="true")
@@ -48,6 +54,7 @@ def status(collection: Collection) -> Json:
         "model": collection.generation(pointer).summary if pointer.generation else None,
         "running": is_active(pointer.lease),
         "unfinished": pointer.indexing or pointer.building is not None or pointer.space != pointer.space_of(0),
+        "unmatched_verdicts": report.get("counts", {}).get(UNMATCHED, 0),
         "skipped_count": report.get("counts", {}).get(SKIPPED, 0),
         "skipped": [{"path": note["path"], "reason": note["reason"]} for note in skipped],
     }
@@ -56,26 +63,40 @@ def status(collection: Collection) -> Json:
 def findings(collection: Collection) -> Iterator[Json]:
     """Each `{"kind", "path", "reason"}`: what was left out, duplicates, images without words, doubtful tags."""
     pointer, report = collection.pointer(), collection.read("report")
-    yield from report.get("notes", ())
+    # Verdicts are checked anew, because teaching and `restore` change them between runs.
+    yield from (note for note in report.get("notes", ()) if note["kind"] != UNMATCHED)
     for kind, count in report.get("counts", {}).items():
-        if unlisted := count - sum(note["kind"] == kind for note in report["notes"]):
+        if kind != UNMATCHED and (unlisted := count - sum(note["kind"] == kind for note in report["notes"])):
             yield {"kind": kind, "path": "", "reason": f"{unlisted:,} more are counted and not listed"}
+    yield from (vars(note) | {"path": shown(note.path)} for note in unmatched_verdicts(collection, pointer))
 
-    body = {"query": OURS, "_source": ["psm.hash", "psm.fold", "psm.text", "psm.record.notes"]}
+    placeholders = collection.generation(pointer).lexicon.placeholder_pictures if pointer.generation else frozenset()
+    body = {"query": OURS, "_source": ["psm.hash", "psm.picture_ids", "psm.fold", "psm.text", "psm.record.notes"]}
     with closing(sqlite3.connect("")) as seen:
-        seen.execute("create table first (fold text primary key, id text, hash text)")
+        seen.execute("create table first (pictures text, fold text, id text, hash text, primary key (pictures, fold))")
         for hit in (hit for hits in collection.engine.scan(pointer.index, body) for hit in hits):
             psm, id = psm_of(hit), hit["_id"]
             notes = list(psm.get("record", {}).get("notes", ()))
             if not psm.get("text"):
                 notes.append(("no words", "it is found by predicted words only"))
-            if original := seen.execute("select id, hash from first where fold = ?", (psm["fold"],)).fetchone():
-                exact = original[1] == str(psm.get("hash"))
-                notes.append(("duplicate" if exact else "near duplicate", f"the same picture as {shown(original[0])}"))
-            else:
-                seen.execute("insert into first values (?, ?, ?)", (psm["fold"], id, str(psm.get("hash"))))
+            if (pictures := psm.get("picture_ids") or psm.get("hash")) and placeholders.isdisjoint(pictures):
+                notes += _duplicate_notes(seen, str(pictures), psm["fold"], id, str(psm["hash"]))
             yield from ({"kind": kind, "path": shown(id), "reason": reason} for kind, reason in notes)
 
     for doubt in collection.generation(pointer).training["doubtful"] if pointer.generation else ():
         reason = f"{doubt['tag']!r} has a probability of {doubt['probability']:g} for this picture"
         yield {"kind": "doubtful tag", "path": shown(doubt["id"]), "reason": reason}
+
+
+def _duplicate_notes(seen: sqlite3.Connection, pictures: str, fold: str, id: str, hash: str) -> list[tuple[str, str]]:
+    """Names an earlier document with the same pictures, if there is one: by preference, the one it is shown with."""
+    query = "select id, hash from first where pictures = ?"
+    folded = seen.execute(f"{query} and fold = ?", (pictures, fold)).fetchone()
+    original = folded or seen.execute(query, (pictures,)).fetchone()
+    seen.execute("insert or ignore into first values (?, ?, ?, ?)", (pictures, fold, id, hash))
+    if not original:
+        return []
+    how = "shown as one hit" if folded else "shown apart, because their ids or words differ"
+    return [
+        ("duplicate" if original[1] == hash else "near duplicate", f"the same picture as {shown(original[0])}; {how}")
+    ]

@@ -2,33 +2,61 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from psm_es.document.schema import Document, Verdict
+from psm_es.document import fields
+from psm_es.document.schema import Document, Image, Verdict
 from psm_es.engine import bulk
 from psm_es.engine.client import path_of
 from psm_es.engine.dialect import Json
+from psm_es.model.numerics import blocks
 from psm_es.store.collection import Collection
-from psm_es.store.versions import Format, from_stored
+from psm_es.store.versions import Format, Stored, from_stored
 from psm_es.text.words import key
 from psm_indexer.state.housekeeping import ensure_index
 
-CORRECTION_FORMAT = Format(1)
+CORRECTION_FORMAT = Format(2, lambda stored, version: stored | {"picture": ""})
+"""Format 1 did not say which picture a file showed."""
 VERDICTS = ("yes", "no", "none")
-_MAPPINGS = {"dynamic": False, "properties": {"id": {"type": "keyword"}, "hash": {"type": "keyword"}}}
+MARK = "corrections"
+AT_ONCE = 1000
+"""Corrections in one query."""
+_PROPERTIES = {name: {"type": "keyword"} for name in ("id", "hash", "picture")}
 
 
 @dataclass(frozen=True)
 class Correction:
+    """One verdict on one word, for a picture. On a document without a picture of its own, it is for the id."""
+
     id: str
     hash: str
+    picture: str
     key: str
     word: str
     verdict: str
     """`none` takes an earlier verdict back."""
     at: float
     format: int = CORRECTION_FORMAT.version
+
+    @staticmethod
+    def read(stored: Stored) -> "Correction":
+        return from_stored(Correction, CORRECTION_FORMAT.read(stored, "A correction"))
+
+    @property
+    def names(self) -> set[str]:
+        """What its picture is known by: the file's hash, and the id that the file's copies share."""
+        return {self.hash, self.picture} - {""}
+
+    def image_in(self, document: Document) -> Image | None:
+        """The document's image that it was given on. In another document, only the first image counts."""
+        is_same_id = document.id == self.id
+        images = document.images if is_same_id else document.images[:1]
+        found = next((image for image in images if self.names & {image.hash, image.picture}), None)
+        # Format 1 went by id, so a stored document may hold a verdict from before its file was edited.
+        if not found and is_same_id and self.hash and not self.picture and self.key in document.corrections:
+            return next(iter(images), None)
+        return found
 
 
 class Corrections:
@@ -37,53 +65,94 @@ class Corrections:
     def __init__(self, collection: Collection, language: str, only: Sequence[Document] = ()) -> None:
         self.collection = collection
         self.only = only
-        ids, hashes = [document.id for document in only], [image.hash for document in only for image in document.images]
-        body = {"query": {"bool": {"should": [{"terms": {"id": ids}}, {"terms": {"hash": hashes}}]}}} if only else {}
-        self.all: list[Correction] = []
-        engine, index = collection.engine, collection.corrections_index
-        if engine.find("POST", path_of(index, "_search"), {"size": 0}):
-            for hit in (hit for hits in engine.scan(index, body) for hit in hits):
-                correction = from_stored(Correction, CORRECTION_FORMAT.read(hit["_source"], "A correction"))
-                # The stored key is that of the word rules of its day.
-                self.all.append(replace(correction, key=key(correction.word, language)))
+        names = [name for document in only for name in _names_in(document)]
+        wanted = {"id": [document.id for document in only], "hash": names, "picture": names}
+        query = {"bool": {"should": [{"terms": {name: values}} for name, values in wanted.items()]}} if only else None
+        # The stored key is that of the word rules of its day.
+        self.all = [replace(each, key=key(each.word, language)) for each in read_corrections(collection, query)]
         self._by_id: defaultdict[str, list[Correction]] = defaultdict(list)
-        self._by_hash: defaultdict[str, list[Correction]] = defaultdict(list)
+        self._by_name: defaultdict[str, list[Correction]] = defaultdict(list)
         for correction in self.all:
             self._by_id[correction.id].append(correction)
-            self._by_hash[correction.hash].append(correction)
+            for name in correction.names:
+                self._by_name[name].append(correction)
 
-    def latest(self, document: Document) -> list[Correction]:
-        """The newest verdict for each word, for the document's id or its content."""
-        by_content = self._by_hash.get(document.images[0].hash, []) if document.images else []
-        found = sorted([*by_content, *self._by_id.get(document.id, [])], key=lambda correction: correction.at)
-        return list({correction.key: correction for correction in found}.values())
+    def on(self, document: Document) -> list[Correction]:
+        """Those that apply to the document, the oldest first."""
+        by_content = (each for name in _names_in(document) for each in self._by_name.get(name, ()))
+        candidates = dict.fromkeys([*by_content, *self._by_id.get(document.id, ())])
+        found = (each for each in candidates if not each.hash or each.image_in(document))
+        return sorted(found, key=lambda correction: correction.at)
 
     def of(self, document: Document) -> dict[str, Verdict]:
-        """As a document holds them."""
+        """The newest verdict for each word, as a document holds them."""
         return {
             c.key: {"word": c.word, "verdict": "yes" if c.verdict == "yes" else "no"}
-            for c in self.latest(document)
+            for c in _newest(self.on(document))
             if c.verdict != "none"
         }
 
     def follow(self, documents: Iterable[Document]) -> None:
-        """Ties corrections to a moved file's new id or an edited one's new hash, so they survive the next change."""
-        moved = [
-            replace(correction, id=document.id, hash=document.images[0].hash)
-            for document in documents
-            for correction in self.latest(document)
-            if correction.hash
-            and document.images
-            and (correction.id, correction.hash) != (document.id, document.images[0].hash)
-        ]
-        if moved:
-            store(self.collection, moved)
+        """Ties verdicts to the id and file that their picture now has, so that they outlive the cache as well."""
+        ties = set()
+        for document in documents:
+            known = self.on(document)
+            for correction in _newest(known):
+                if image := correction.image_in(document):
+                    ties |= {replace(correction, id=document.id, hash=image.hash, picture=image.picture)} - {*known}
+        if ties:
+            store(self.collection, ties)
+
+    def unmatched(self, index: str) -> list[Correction]:
+        """The verdicts in force that apply to no document of the index, each as it was last tied."""
+        matched: set[Correction] = set()
+        for part in (self.all[rows] for rows in blocks(len(self.all), AT_ONCE)):
+            for hits in self.collection.engine.scan(index, {"query": concerning(part), "_source": fields.GIVEN}):
+                matched.update(each for found in filter(None, map(Document.of, hits)) for each in self.on(found))
+        lost, seen = [], set[Correction]()
+        for correction in self.all:
+            if correction not in seen:
+                seen |= (related := self._related(correction))
+                newest = max(related, key=lambda each: (each.at, each.id))
+                if newest.verdict != "none" and matched.isdisjoint(related):
+                    lost.append(newest)
+        return sorted(lost, key=lambda correction: (correction.id, correction.key))
+
+    def _related(self, first: Correction) -> set[Correction]:
+        """All that was said of one word on one picture, under each of the picture's names."""
+        related, pending = {first}, [first]
+        while pending:
+            one = pending.pop()
+            linked = [other for name in one.names for other in self._by_name[name]]
+            for other in self._by_id[one.id]:
+                is_old_tie = other.at == one.at and not (one.picture and other.picture)
+                if is_old_tie or not (one.hash or other.hash):
+                    linked.append(other)
+            pending += (new := {other for other in linked if other.key == one.key} - related)
+            related |= new
+        return related
+
+
+def _names_in(document: Document) -> list[str]:
+    return [name for image in document.images for name in (image.hash, image.picture)]
+
+
+def _newest(corrections: Iterable[Correction]) -> Iterable[Correction]:
+    return {correction.key: correction for correction in corrections}.values()
+
+
+def read_corrections(collection: Collection, query: Json | None = None) -> Iterator[Correction]:
+    engine, index = collection.engine, collection.corrections_index
+    if engine.find("POST", path_of(index, "_search"), {"size": 0}):
+        for hits in engine.scan(index, {"query": query} if query else {}):
+            yield from (Correction.read(hit["_source"]) for hit in hits)
 
 
 def store(collection: Collection, corrections: Iterable[Correction]) -> None:
     """Only ever adds, so that two writers cannot undo each other."""
     engine, index = collection.engine, collection.corrections_index
-    ensure_index(engine, index, "corrections", _MAPPINGS)
+    ensure_index(engine, index, MARK, {"dynamic": False, "properties": _PROPERTIES})
+    engine.request("PUT", path_of(index, "_mapping"), {"properties": _PROPERTIES})
     targets = (({"_index": index, "_id": hashlib.sha256(repr(c).encode()).hexdigest()[:32]}, c) for c in corrections)
     bulk.write(engine, (bulk.Action("index", target, asdict(correction)) for target, correction in targets))
     engine.refresh(index)
@@ -91,5 +160,6 @@ def store(collection: Collection, corrections: Iterable[Correction]) -> None:
 
 def concerning(corrections: Sequence[Correction]) -> Json:
     """A query for the documents that these may apply to."""
-    ids, hashes = [each.id for each in corrections], [each.hash for each in corrections]
-    return {"bool": {"should": [{"ids": {"values": ids}}, {"terms": {"psm.hash": hashes}}]}}
+    names = [name for each in corrections for name in each.names]
+    by_content = ({"terms": {field: names}} for field in (fields.HASH, fields.PICTURE_IDS))
+    return {"bool": {"should": [{"ids": {"values": [each.id for each in corrections]}}, *by_content]}}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from psm_es.document import fields
 from psm_es.document.predicted import AT_ONCE, predicted_fields, real_codes
-from psm_es.document.schema import Document
+from psm_es.document.schema import Document, Image, is_url
 from psm_es.document.shown import card
 from psm_es.document.upgrade import current_edition
 from psm_es.engine import bulk
-from psm_es.engine.client import Engine
+from psm_es.engine.client import Engine, refusal
 from psm_es.engine.dialect import Json
 from psm_es.errors import EngineError, PsmError
 from psm_es.model.numerics import blocks
@@ -17,6 +17,8 @@ from psm_es.store.collection import Collection
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.duplicates import copies_key
+from psm_indexer.features.locations import Locations
+from psm_indexer.state import corrections
 from psm_indexer.state.corrections import Corrections, concerning
 from psm_indexer.writing.given import words_of
 from psm_indexer.writing.target import Target
@@ -43,6 +45,7 @@ class Writer:
         """What to ask a search for, to rewrite its hits."""
         self.corrections = Corrections(collection, pointer.language, only)
         self._edition = current_edition(pointer.language)
+        self._places = Locations.of(pointer)
         self._suffixes = {pointer.suffix(space) for space in pointer.spaces}
         models = target.models(pointer) | ({"": generation} if generation else {})
         self._models = {
@@ -81,7 +84,7 @@ class Writer:
         """Rewrites the documents that differ from the corrections made since then."""
         self._read_corrections_again()
         recent = [correction for correction in self.corrections.all if correction.at >= since]
-        for part in (recent[rows] for rows in blocks(len(recent), 1000)):
+        for part in (recent[rows] for rows in blocks(len(recent), corrections.AT_ONCE)):
             self.engine.refresh(index)
             for hits in self.engine.scan(index, self.request | {"query": concerning(part)}):
                 ours = [(hit, document) for hit in hits if (document := self.target.document(hit))]
@@ -102,18 +105,20 @@ class Writer:
             return False
 
     def _current(self, document: Document) -> Document:
-        """With today's corrections and word rules, and without the embeddings that no kept model needs."""
-        corrections = self.corrections.of(document) if self.corrections.all else {}
-        if corrections != document.corrections or document.words.edition != self._edition:
-            document = replace(document, corrections=corrections)
+        """With today's corrections and word rules, and its images as they are stored today."""
+        verdicts = self.corrections.of(document) if self.corrections.all else {}
+        if verdicts != document.corrections or document.words.edition != self._edition:
+            document = replace(document, corrections=verdicts)
             document.words = words_of(document, self.pointer.language, self._edition)
-        if not self._suffixes.issuperset(document.suffixes):
-            kept = (
-                replace(image, codes={suffix: image.codes[suffix] for suffix in self._suffixes & image.codes.keys()})
-                for image in document.images
-            )
-            document = replace(document, images=list(kept))
-        return document
+        return replace(document, images=[self._current_image(image) for image in document.images])
+
+    def _current_image(self, image: Image) -> Image:
+        """With a URL's secrets sealed, and without the embeddings that no kept model needs."""
+        location = self._places.reference(image.location) if is_url(image.location) else image.location
+        if location == image.location and self._suffixes.issuperset(image.codes):
+            return image
+        codes = {suffix: image.codes[suffix] for suffix in self._suffixes & image.codes.keys()}
+        return replace(image, location=location, codes=codes)
 
     def _picture_fields(self, document: Document) -> Json:
         """What vector search and the folding of copies use. Placeholders are no part of it."""
@@ -136,17 +141,23 @@ def write_safely(
     request: Json,
     actions: Callable[[list[Json]], Iterable[bulk.Action]],
     before_retry: Callable[[], None] = lambda: None,
+    on_refused: Callable[[str, EngineError], None] | None = None,
 ) -> None:
     """Writes what `actions` makes of the hits. One that somebody else wrote meanwhile is read and made again."""
     for _ in range(CONFLICT_TRIES):
-        lost = bulk.write(engine, actions(hits)) if hits else []
+        lost = bulk.write(engine, actions(hits), on_refused) if hits else []
         if not lost:
             return
         before_retry()
-        wanted = [
-            {name: value for name, value in action.target.items() if not name.startswith("if_")} for action in lost
-        ]
-        found = engine.request("POST", "/_mget", {"docs": [doc | {"_source": request["_source"]} for doc in wanted]})
-        hits = [hit for hit in found["docs"] if hit.get("found")]
+        hits = read_again(engine, lost, request["_source"])
     if hits:
         raise PsmError(f"The document {hits[0]['_id']!r} keeps changing, and was left as it is. Run the command again.")
+
+
+def read_again(engine: Engine, actions: Iterable[bulk.Action], source: list[str] | bool) -> list[Json]:
+    """The documents that the actions are aimed at, as they are now."""
+    targets = ({name: value for name, value in each.target.items() if not name.startswith("if_")} for each in actions)
+    found = engine.request("POST", "/_mget", {"docs": [target | {"_source": source} for target in targets]})["docs"]
+    if failed := next((hit for hit in found if "error" in hit), None):
+        raise refusal(503, failed)
+    return [hit for hit in found if hit.get("found")]

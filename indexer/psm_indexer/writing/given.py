@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
+from psm_es.document.addresses import without_secrets
 from psm_es.document.schema import Description, Document, Image, Words, is_url
 from psm_es.text.extraction import MAX_TEXT, words_from
 from psm_es.text.matching import search_keys, unaccented
@@ -45,7 +46,8 @@ def words_of(document: Document, language: str, edition: str) -> Words:
     weighted = _running_text(description)
     texts = [text[:MAX_TEXT] for text in [*tags, *(text for text, _ in weighted)]]
     said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
-    others = [*texts, *_file_names(document), *(value[:MAX_TEXT] for value in document.columns)]
+    cells = (without_secrets(value)[:MAX_TEXT] for values in document.columns.values() for value in values)
+    others = [*texts, *_file_names(document), *cells]
     known = {*said, *refused, *map(unaccented, refused)}
     found = dict.fromkeys(word for text in others for word in search_keys(text, language) if word not in known)
     return Words(

@@ -87,10 +87,10 @@ class OwnIndex:
         engine.request("POST", "/_aliases", {"actions": [*removals, {"add": {"index": pointer.index, "alias": alias}}]})
 
 
-def column_values(source: Json) -> list[str]:
+def column_values(source: Json) -> dict[str, list[str]]:
     """The text in a document's own columns."""
-    cells = (value if isinstance(value, list) else [value] for value in source.get("fields", {}).values())
-    return [str(item) for cell in cells for item in cell if not isinstance(item, bool)]
+    cells = ((name, cell if isinstance(cell, list) else [cell]) for name, cell in source.get("fields", {}).items())
+    return {name: [str(item) for item in cell if not isinstance(item, bool)] for name, cell in cells}
 
 
 def new_index_name(collection: Collection) -> str:

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from psm_es.document.fields import OURS
+from psm_es.document.fields import OURS, is_whole
+from psm_es.document.schema import Document
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_indexer.progress import Progress
@@ -20,10 +22,20 @@ WRITERS = 3
 STAGE = "Writing documents"
 
 
-def rewrite_until(lease: Lease, writer: Writer, index: str, done: list[Json], progress: Progress) -> None:
-    """Rewrites, in place, each document of ours that fails one of the filters `done`. A killed pass loses nothing."""
-    engine = lease.engine
-    stale = {"bool": {"filter": OURS, "must_not": {"bool": {"filter": done}}}}
+def rewrite_until(
+    lease: Lease,
+    writer: Writer,
+    index: str,
+    done: list[Json],
+    progress: Progress,
+    change: Callable[[list[Document]], object] = lambda _: None,
+) -> None:
+    """Rewrites, in place, each document of ours that fails one of the filters `done` or has lost its vectors.
+
+    `change` may edit the documents first. A killed pass loses nothing.
+    """
+    engine, write = lease.engine, partial(writer.rewrite, change=change)
+    stale = {"bool": {"filter": OURS, "must_not": {"bool": {"filter": [*done, is_whole(engine.dialect)]}}}}
     # The owner may write back a document that it read before we rewrote it.
     for attempt in range(PASSES + 1):
         engine.refresh(index)
@@ -33,7 +45,7 @@ def rewrite_until(lease: Lease, writer: Writer, index: str, done: list[Json], pr
             raise PsmError(
                 f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
             )
-        write_batches(lease, engine.scan(index, writer.request | {"query": stale}), writer.rewrite, left, progress)
+        write_batches(lease, engine.scan(index, writer.request | {"query": stale}), write, left, progress)
 
 
 def write_batches(

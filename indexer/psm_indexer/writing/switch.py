@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypedDict
 
+from psm_es import paths
 from psm_es.document import fields
+from psm_es.document.schema import Document
 from psm_es.document.upgrade import current_edition
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Counts, Pointer
+from psm_indexer.features.cache import open_cache
 from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import delete_retired, prune_models
 from psm_indexer.state.lease import Lease, leased
@@ -28,16 +31,31 @@ class Switched(TypedDict):
 def writing_run(collection: Collection, progress: Progress) -> Iterator[Lease]:
     """Takes the lease, and first upgrades what an earlier release or other word rules wrote."""
     with leased(collection) as lease:
-        edition = current_edition(lease.pointer.language)
-        if lease.pointer.edition != edition:
-            target = target_of(lease.pointer)
-            abandon_copy(lease)
-            target.extend_mapping(lease)
-            writer = writer_for(collection, lease.pointer)
-            for index in target.indices(lease.engine, lease.pointer):
-                rewrite_until(lease, writer, index, [{"term": {fields.EDITION: edition}}], progress)
-            lease.commit(Pointer.upgraded, edition)
+        if not lease.pointer.sealing_key:
+            lease.commit(Pointer.with_sealing_key)
+        if lease.pointer.edition != (edition := current_edition(lease.pointer.language)):
+            _upgrade(lease, edition, progress)
         yield lease
+
+
+def _upgrade(lease: Lease, edition: str, progress: Progress) -> None:
+    target = target_of(lease.pointer)
+    abandon_copy(lease)
+    target.extend_mapping(lease)
+    writer = writer_for(lease.collection, lease.pointer)
+
+    def identify(documents: list[Document]) -> None:
+        """Format 1 knew neither which files are true copies, nor which picture a verdict was given on."""
+        images = [image for document in documents for image in document.images]
+        with open_cache(paths.home()) as cache:
+            for image in (image for image in images if image.picture == image.hash):
+                image.picture = cache.picture(image.hash) or image.hash
+            cache.claim(lease.pointer.uid, ((image.hash, image.picture) for image in images))
+        writer.corrections.follow(documents)
+
+    for index in target.indices(lease.engine, lease.pointer):
+        rewrite_until(lease, writer, index, [{"term": {fields.EDITION: edition}}], progress, identify)
+    lease.commit(Pointer.upgraded, edition)
 
 
 def reindex(lease: Lease, progress: Progress) -> Switched:

@@ -4,18 +4,20 @@ import time
 from collections.abc import Mapping
 
 from psm_es.document.fields import GIVEN
-from psm_es.document.predicted import real_codes
 from psm_es.document.schema import Document
 from psm_es.errors import NotFound, PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import MAX_WORD, key, tokens
 from psm_indexer.sources.cleaning import tidy
+from psm_indexer.sources.record import Note
 from psm_indexer.state.corrections import VERDICTS, Correction, Corrections, concerning, store
 from psm_indexer.writing.builder import VERSIONED
 from psm_indexer.writing.targets import target_of, writer_for
 
 MAX_IMAGES = 1000
+UNMATCHED = "unmatched verdict"
+"""The kind of note for a verdict whose picture is not in the collection."""
 
 
 def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dict[str, str]:
@@ -40,11 +42,10 @@ def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dic
     now = max([time.time(), *(correction.at + 1e-3 for correction in earlier.all)])
     corrections = []
     for id, document in documents.items():
-        # By content, a placeholder would spread the word to every document that lacks a picture.
-        pictured = 0 < len(document.images) == len(real_codes(document, generation))
-        corrections.append(
-            Correction(id, document.images[0].hash if pictured else "", word_key, word, verdicts[id], now)
-        )
+        # Tied to a placeholder, the word would spread to every document that lacks a picture.
+        own = (image for image in document.images if image.picture not in generation.lexicon.placeholder_pictures)
+        hash, picture = next(((image.hash, image.picture) for image in own), ("", ""))
+        corrections.append(Correction(id, hash, picture, word_key, word, verdicts[id], now))
     store(collection, corrections)
 
     # Again if a re-index began or ended meanwhile, or these documents would be left with the old model's words.
@@ -54,6 +55,12 @@ def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dic
         written, pointer = (pointer.switched_at, pointer.building, pointer.next_encoder), collection.pointer()
     before = {id: earlier.of(document).get(word_key) for id, document in documents.items()}
     return {id: verdict["verdict"] if verdict else "none" for id, verdict in before.items()}
+
+
+def unmatched_verdicts(collection: Collection, pointer: Pointer) -> list[Note]:
+    reason = "{0.verdict!r} on {0.word!r} is for a picture that is not here; it is kept, in case that returns"
+    lost = Corrections(collection, pointer.language).unmatched(pointer.index)
+    return [Note(UNMATCHED, correction.id, reason.format(correction)) for correction in lost]
 
 
 def _apply(collection: Collection, pointer: Pointer, corrections: list[Correction]) -> None:

@@ -1,34 +1,32 @@
 """`attach`: adds our field to the documents of an owner's index, and changes nothing else."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
+from psm_es.document import fields
+from psm_es.document.schema import Document, psm_of
 from psm_es.encoders import load_encoder
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
+from psm_es.errors import EngineError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import in_batches
-from psm_indexer.features.locations import Locations
-from psm_indexer.ingest.attached.changes import (
-    failure_mark,
-    hit_request,
-    holds,
-    is_due,
-    read_fields,
-    scan_documents,
-    stamp_now,
-)
+from psm_indexer.features.locations import Locations, shown
+from psm_indexer.ingest.attached.changes import hit_request, holds, is_due, read_fields, scan_documents, stamp_now
 from psm_indexer.ingest.attached.planning import AttachOptions, prepare
 from psm_indexer.ingest.attached.records import image_locations, record_of
 from psm_indexer.ingest.attached.survey import Survey
+from psm_indexer.ingest.attached.watching import has_work, schedule_retry
 from psm_indexer.ingest.run import Notes, Run, request_model
 from psm_indexer.progress import Progress, silent
+from psm_indexer.sources.record import SKIPPED
 from psm_indexer.state import housekeeping
 from psm_indexer.writing.attached import put_mapping
-from psm_indexer.writing.builder import write_safely
+from psm_indexer.writing.builder import read_again, write_safely
 from psm_indexer.writing.given import describe
 from psm_indexer.writing.switch import writing_run
 
@@ -62,11 +60,8 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
 
 def catch_up(collection: Collection, home: Path, progress: Progress = silent) -> Json | None:
     """A later pass of `--watch`, over whichever index is live. It takes the lease only if there is work."""
-    pointer = collection.pointer()
-    for hits in scan_documents(collection.engine, pointer.index, pointer):
-        # An image that failed is not tried again until its document changes, or there is other work.
-        if any(not holds(hit, pointer, stamp_now(hit, pointer) + failure_mark(hit)) for hit in hits):
-            return attach(collection, collection.pointer().index, AttachOptions(), home, progress)
+    if has_work(collection, collection.pointer()):
+        return attach(collection, collection.pointer().index, AttachOptions(), home, progress)
     return None
 
 
@@ -79,16 +74,31 @@ def _follows_alias(engine: Engine, pointer: Pointer, survey: Survey) -> bool:
 
 def _fill(run: Run, index: str, cache: Cache) -> None:
     engine, source, places = run.lease.engine, run.lease.pointer.source, Locations.of(run.lease.pointer)
-    done, total = 0, engine.count(index)
+    done, total, refused = 0, engine.count(index), dict[str, int]()
     for hits in scan_documents(engine, index, run.lease.pointer):
         due = [hit for hit in hits if is_due(hit, run.lease.pointer)]
         run.totals["unchanged"] += len(hits) - len(due)
         done += len(hits) - len(due)
         for batch in in_batches(due, lambda hit: image_locations(hit, source, places)):
-            counted: set[str] = set()
-            write_safely(engine, batch, hit_request(run.lease.pointer), lambda now: _updates(run, now, cache, counted))  # noqa: B023
+            refused |= _write(run, batch, cache)
             done += len(batch)
             run.advance(done, total)
+    schedule_retry(run.lease.collection, bool(run.notes.counts[SKIPPED]), refused, bool(run.totals["written"]))
+
+
+def _write(run: Run, batch: list[Json], cache: Cache) -> dict[str, int]:
+    """Returns the ids that the engine refused, with their sequence numbers."""
+    counted: set[str] = set()
+    refused: set[str] = set()
+
+    def note(id: str, error: EngineError) -> None:
+        refused.add(id)
+        run.totals["written"] -= 1
+        run.skip(id, f"the document was refused. {error}")
+
+    updates = partial(_updates, run, cache=cache, counted=counted)
+    write_safely(run.lease.engine, batch, hit_request(run.lease.pointer), updates, on_refused=note)
+    return {hit["_id"]: hit["_seq_no"] for hit in batch if hit["_id"] in refused}
 
 
 def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Iterable[bulk.Action]:
@@ -99,23 +109,40 @@ def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Ite
     wanted = [image_locations(hit, pointer.source, places) for hit in hits]
     seen = run.extract((location for locations in wanted for location in locations), cache)
 
-    changed, documents = [], []
+    changed: list[tuple[Json, Document, list[str]]] = []
     for hit, stamp, locations in zip(hits, stamps, wanted, strict=True):
         pictures = {places.reference(at): features for at in locations if (features := seen[at].features)}
+        unread = [location for location in locations if not seen[location].features]
         # A document with a failed image is tried on every run, and written only if the outcome differs.
-        stamp += f"!{len(pictures)}" if len(pictures) < len(locations) else ""
+        stamp += f"!{len(pictures)}" if unread else ""
         is_current = holds(hit, pointer, stamp)
         if hit["_id"] not in counted:
             counted.add(hit["_id"])
             run.totals["unchanged" if is_current else "written"] += 1
-            for location in (location for location in locations if not seen[location].features):
-                run.skip(location, f"{seen[location].reason} (document {hit['_id']})")
+            for location in unread:
+                run.skip(location, f"{seen[location].reason} (document {shown(hit['_id'])})")
         if not is_current:
-            changed.append(hit)
-            documents.append(
-                describe(record_of(hit, pointer.source, pointer.fields), pictures, pointer.suffix(pointer.space), stamp)
-            )
-    if not documents:
+            record = record_of(hit, pointer.source, pointer.fields)
+            document = describe(record, pictures, pointer.suffix(pointer.space), stamp)
+            document.unread = len(unread)
+            changed.append((hit, document, [places.reference(location) for location in locations]))
+    if not changed:
         return []
-    writer = run.writer
-    return map(writer.target.action, changed, writer.build(documents))
+    _keep_unread_images(run.lease.engine, [each for each in changed if each[1].unread and psm_of(each[0])])
+    writer, documents = run.writer, [document for _, document, _ in changed]
+    writer.corrections.follow(documents)
+    return map(writer.target.action, (hit for hit, _, _ in changed), writer.build(documents))
+
+
+def _keep_unread_images(engine: Engine, failed: list[tuple[Json, Document, list[str]]]) -> None:
+    """An image that cannot be read now keeps what its document knew of it: its share or server may only be down.
+
+    Each item is a hit, its new document, and the references of all the images that it names.
+    """
+    if not failed:
+        return
+    stored = read_again(engine, (bulk.Action.on(hit, "get", {}) for hit, _, _ in failed), fields.GIVEN)
+    earlier = {(hit["_index"], hit["_id"]): found.images for hit in stored if (found := Document.of(hit))}
+    for hit, document, references in failed:
+        known = {image.location: image for image in [*earlier.get((hit["_index"], hit["_id"]), ()), *document.images]}
+        document.images = [known[reference] for reference in references if reference in known]

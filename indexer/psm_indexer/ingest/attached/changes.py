@@ -43,7 +43,3 @@ def holds(hit: Json, pointer: Pointer, stamp: str) -> bool:
 
 def is_due(hit: Json, pointer: Pointer) -> bool:
     return not holds(hit, pointer, stamp_now(hit, pointer))
-
-
-def failure_mark(hit: Json) -> str:
-    return "".join(str(psm_of(hit).get("stamp", "")).partition("!")[1:])

@@ -16,7 +16,7 @@ from psm_es.errors import BadImage, PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
-from psm_indexer.features.fetch import check_host
+from psm_indexer.features.hosts import check_host, named_hosts
 from psm_indexer.features.locations import Locations, encoded, file_stamp, shown
 from psm_indexer.ingest.attached.changes import is_due, read_fields, scan_documents
 from psm_indexer.ingest.attached.records import image_locations, record_of, values_at
@@ -72,6 +72,9 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
         raise PsmError(f"{name} is a collection made by `psm-es index`. Choose another --name.")
     if existing:
         check_same_language(existing, name, options.language)
+
+    for host in options.hosts:
+        named_hosts(host, any_port=True)
 
     before = existing.source if existing else SourceSpec()
     source: SourceSpec = {
