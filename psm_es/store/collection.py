@@ -34,6 +34,11 @@ class Collection:
         self._generations: dict[tuple[str, int], Generation] = {}
         self._lock = threading.Lock()
 
+    @staticmethod
+    def name_of(index: str) -> str:
+        """The collection that an index of ours belongs to."""
+        return index.split(".")[1].replace("+", ".")
+
     def stored(self, name: str) -> Json | None:
         """A document of the state index, with its sequence number."""
         found: Json | None = self.engine.find("GET", path_of(self.state_index, "_doc", name))

@@ -11,6 +11,7 @@ from psm_indexer.state.lease import Lease
 
 RETIRED_SECONDS = 60
 """How long a replaced index stays, for searches that began on it."""
+STATE_MARK = "state"
 SPREAD = {"number_of_shards": 1, "auto_expand_replicas": "0-1"}
 
 
@@ -35,9 +36,13 @@ def ensure_index(engine: Engine, name: str, mark: str, mappings: Json, settings:
         raise PsmError(f"The index {name} exists and is not psm-es's. Choose another --name.")
 
 
+def ensure_state_index(collection: Collection) -> None:
+    ensure_index(collection.engine, collection.state_index, STATE_MARK, {"dynamic": False})
+
+
 def create_collection(collection: Collection, pointer: Pointer) -> None:
     engine = collection.engine
-    ensure_index(engine, collection.state_index, "state", {"dynamic": False})
+    ensure_state_index(collection)
     try:
         engine.request("PUT", path_of(collection.state_index, "_create", "pointer"), pointer.stored())
     except EngineError as error:

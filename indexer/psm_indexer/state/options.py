@@ -46,6 +46,12 @@ def request_options(collection: Collection, changes: dict[str, Any]) -> None:
         collection.save(_REQUEST, collection.read(_REQUEST) | changes)
 
 
+def requested_options(collection: Collection) -> ModelOptions | None:
+    """Those that wait for the collection's first model, as after a `restore`."""
+    stored = collection.read(_REQUEST)
+    return from_stored(ModelOptions, stored) if stored else None
+
+
 def drop_request(collection: Collection) -> None:
     if collection.read(_REQUEST):
         collection.forget(_REQUEST)
