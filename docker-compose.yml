@@ -1,8 +1,10 @@
-# PSM_ES_IMAGES=~/Pictures PSM_ES_TOKEN=a-password docker compose up
+# PSM_ES_IMAGES=~/Pictures PSM_ES_TOKEN=a-password PSM_ES_PASSWORD=another-one docker compose up
 x-psm-es: &psm-es
   build: .
   environment:
     PSM_ES_ENGINE: http://elasticsearch:9200
+    PSM_ES_USER: elastic
+    PSM_ES_PASSWORD: &engine-password ${PSM_ES_PASSWORD:?Set PSM_ES_PASSWORD to a password for Elasticsearch}
     PSM_ES_TOKEN: ${PSM_ES_TOKEN:?Set PSM_ES_TOKEN to a password for the page}
   volumes:
     - psm-es:/data
@@ -19,14 +21,18 @@ services:
     image: elasticsearch:8.19.21
     environment:
       discovery.type: single-node
-      xpack.security.enabled: "false"
+      xpack.security.enabled: "true"
+      xpack.security.http.ssl.enabled: "false"
+      ELASTIC_PASSWORD: *engine-password
       ES_JAVA_OPTS: -Xms1g -Xmx1g
     ports:
       - 127.0.0.1:9200:9200
     volumes:
       - elasticsearch:/usr/share/elasticsearch/data
     healthcheck:
-      test: [CMD, curl, --fail, --silent, "http://localhost:9200/_cluster/health?wait_for_status=yellow&timeout=3s"]
+      test: >-
+        printf 'user = "elastic:%s"' "$$ELASTIC_PASSWORD" |
+        curl --config - --fail --silent "http://localhost:9200/_cluster/health?wait_for_status=yellow&timeout=3s"
       interval: 5s
       retries: 60
     restart: unless-stopped

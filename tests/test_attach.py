@@ -56,10 +56,12 @@ def test_attach_then_detach_under_concurrent_writes_loses_nothing(site):
     with faulty(site.node, write_first) as url:
         assert site.attach(engine=url)["count"] == 60
         assert kinds(site.search("green dots")) == {"green-dots"}
-        assert site.run("show", "red-dots-1")["fields"] == latest["red-dots-1"]
-        site.run("detach", site.name, engine=url)
+        hidden = {"vector": latest["red-dots-1"]["vector"]} if site.node.hides_vectors else {}
+        assert site.run("show", "red-dots-1")["fields"] | hidden == latest["red-dots-1"]
+        assert site.run("detach", site.name, engine=url)["left_null"] == site.node.hides_vectors
     assert sum("stock" in row for row in latest.values()) > 20
-    assert owners(site) == {id: (row, row["shop"]) for id, row in latest.items()}
+    left = {"psm": None} if site.node.hides_vectors else {}
+    assert owners(site) == {id: (row | left, row["shop"]) for id, row in latest.items()}
     assert site.indices() == [site.name]
     assert site.engine.request("GET", f"/{site.name}/_mapping")[site.name]["mappings"]["_meta"] == {"owner": "shop"}
     assert site.attach()["count"] == 60

@@ -10,10 +10,12 @@ import sys
 import psutil
 import pytest
 import urllib3
+from click.testing import CliRunner
 from opensearchpy import OpenSearch
 
 from engines import HEAP, QUICK_START
 from pictures import write_manifest, write_pictures
+from psm_es.cli import cli
 from psm_es.engine import local, program
 from psm_es.errors import EngineHangs
 
@@ -48,7 +50,7 @@ def start_as_the_earlier_release_did(state):
     return url
 
 
-def test_it_is_its_owners_alone_is_reused_and_recovers(state, tmp_path):
+def test_it_is_its_owners_alone_is_reused_and_recovers(state, tmp_path, monkeypatch):
     plain = start_as_the_earlier_release_did(state)
     psm("index", write_manifest(tmp_path, write_pictures(tmp_path)), "--encoder", "classic")
     first = json.loads(state.read_text())
@@ -70,6 +72,11 @@ def test_it_is_its_owners_alone_is_reused_and_recovers(state, tmp_path):
     assert urllib3.request("POST", erase, headers=from_a_page).status == 403
     assert first["secret"] not in " ".join(engine.cmdline()) + (local.folder() / "engine.log").read_text()
     assert (state.stat().st_mode & 0o077, state.parent.stat().st_mode & 0o077) == (0, 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(program, "FULL_MB", 1 << 40)
+        assert "disk is full" in CliRunner().invoke(cli, ["train"]).stderr
+        assert "green-dots" in CliRunner().invoke(cli, ["search", "green dots"]).stdout
 
     engine.suspend()
     with pytest.raises(EngineHangs):

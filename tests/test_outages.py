@@ -114,8 +114,8 @@ def test_a_document_that_is_read_and_written_back_is_repaired(either, home):
     for id in ("green-dots-8", "green-dots-9"):
         source = either.engine.request("GET", f"/{index}/_doc/{id}")["_source"]
         psm = psm_of({"_source": source})
-        # Elasticsearch 9.2 has left these out by itself.
-        for part in (psm, psm.get("a", {}), psm.get("b", {})):
+        # Elasticsearch 9.2 leaves these out by itself.
+        for part in () if either.node.hides_vectors else (psm, psm.get("a", {}), psm.get("b", {})):
             for name in ("whole", "vector", "concepts", "scores", "levels"):
                 part.pop(name, None)
         either.engine.request("PUT", f"/{index}/_doc/{id}", source, refresh="true")

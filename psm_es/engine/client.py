@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
@@ -19,11 +19,6 @@ BACK_OFF = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
 """Seconds between tries when the engine answers 429."""
 PROBE_PATH = "/psm-es.none*/_search"
 """A search of no index, the cheapest request that any user may send. `GET /` needs more rights."""
-_SHARD_IS_DOWN = (
-    "no_shard_available_action_exception",
-    "unavailable_shards_exception",
-    "search_phase_execution_exception",
-)
 
 # Servers 8 and 9 both accept this, from either client. Left alone, client 9 asks for a version that 8 refuses.
 _COMPATIBLE = "application/vnd.elasticsearch+{}; compatible-with=8"
@@ -48,11 +43,14 @@ class Engine:
         self.patient = patient
         self._elastic = hasattr(client, "perform_request")
         self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
+        self.disk_is_full: Callable[[], bool] = lambda: False
+        """Replaced for the local engine, whose disk can be looked at."""
         self._watchdog: Watchdog | None = None
 
     def impatient(self) -> "Engine":
         """The same engine for someone who is waiting: it passes a 429 on, and gives up within seconds if it hangs."""
         engine = Engine(self.client, self.address)
+        engine.disk_is_full = self.disk_is_full
         engine._watchdog = Watchdog(self.address, partial(self._perform, "GET", PROBE_PATH, None, {}))
         return engine
 
@@ -114,11 +112,14 @@ class Engine:
         return list(reply["hits"]["hits"])
 
     def _send(self, method: str, path: str, body: Json | bytes | None, params: Mapping[str, object]) -> Any:
+        # The engine looks at its disk twice a minute. Until then, it tries a write that cannot succeed for minutes.
+        if (method == "PUT" or path == "/_bulk") and self.disk_is_full():
+            raise EngineDiskFull
         send = partial(self._perform, method, path, body, params)
         try:
             return self._watchdog.call(send) if self._watchdog else send()
         except EngineError as error:
-            if error.status == 503 and any(map(error.is_a, _SHARD_IS_DOWN)) and self._shards_lack_space():
+            if error.status == 503 and error.causes and (self.disk_is_full() or self._shards_lack_space()):
                 raise EngineDiskFull(error.status, error.reply) from None
             raise
 

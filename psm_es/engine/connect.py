@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -49,7 +50,9 @@ def connect(url: str | None) -> Engine:
         return _elasticsearch(access) if _is_elasticsearch(access) else _opensearch(access)
     from psm_es.engine import local
 
-    return _opensearch(Access.from_environment(local.start()))
+    engine = _opensearch(Access.from_environment(local.start()))
+    engine.disk_is_full = partial(local.disk_is_full, local.folder())
+    return engine
 
 
 def _is_local(access: Access) -> bool:

@@ -81,6 +81,10 @@ def folder() -> Path:
     return paths.ROOT_FOLDER / f"engine-{_state().get('id')}" if program.is_root() else paths.home() / "engine"
 
 
+def disk_is_full(data: Path) -> bool:
+    return shutil.disk_usage(data).free < program.FULL_MB << 20
+
+
 def free_port(preferred: int = 0) -> int:
     with socket.socket() as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -129,19 +133,15 @@ def _wait_until_ready(state: Json, process: psutil.Process) -> None:
             idle = idle + 1 if health and not any(health[name] for name in work) else 0
             if health.get("status") in ("green", "yellow") or (idle >= IDLE_POLLS and health["unassigned_shards"]):
                 return
-            if idle >= IDLE_POLLS and _disk_is_full():
+            if idle >= IDLE_POLLS and disk_is_full(folder()):
                 break
         time.sleep(POLL_SECONDS)
-    if _disk_is_full():
+    if disk_is_full(folder()):
         raise EngineDiskFull
     log_file = folder() / "engine.log"
     lines = log_file.read_text("utf-8", "replace").splitlines()
     cause = next((line for line in reversed(lines) if line.strip() and not line[0].isspace()), "no output")
     raise PsmError(f"The local engine did not start: {cause[:300]} (see {log_file}).")
-
-
-def _disk_is_full() -> bool:
-    return shutil.disk_usage(folder()).free < program.FULL_MB << 20
 
 
 def _process() -> psutil.Process | None:
