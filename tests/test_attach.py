@@ -34,6 +34,8 @@ def test_attach_then_detach_under_concurrent_writes_loses_nothing(site):
         },
         settings={"number_of_shards": 3},
     )
+    # As the engine returns them, which from Elasticsearch 9.2 may be rounded.
+    vectors = {id: {"vector": pytest.approx(source["vector"])} for id, (source, _) in owners(site).items()}
     latest, rng, lock, tries = (
         {row["id"]: row for row in site.rows},
         random.Random(0),
@@ -61,7 +63,7 @@ def test_attach_then_detach_under_concurrent_writes_loses_nothing(site):
         assert site.run("detach", site.name, engine=url)["left_null"] == site.node.hides_vectors
     assert sum("stock" in row for row in latest.values()) > 20
     left = {"psm": None} if site.node.hides_vectors else {}
-    assert owners(site) == {id: (row | left, row["shop"]) for id, row in latest.items()}
+    assert owners(site) == {id: (row | left | vectors[id], row["shop"]) for id, row in latest.items()}
     assert site.indices() == [site.name]
     assert site.engine.request("GET", f"/{site.name}/_mapping")[site.name]["mappings"]["_meta"] == {"owner": "shop"}
     assert site.attach()["count"] == 60

@@ -46,7 +46,7 @@ BRIGHTNESS_SPOT = 2
 COLOUR_SPOT = 6
 """The side of a spot, in a thumbnail's pixels. JPEG keeps colour more coarsely than brightness."""
 
-FILE_COLUMNS = frozenset({"date", "camera"})
+FILE_COLUMNS = frozenset({"date", "camera", "rating", "creator", "city", "country", "comment"})
 """Columns that are read from the file, and that a resized copy often loses."""
 
 
