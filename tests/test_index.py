@@ -194,16 +194,14 @@ def test_a_sheet_joins_a_folder_and_is_remembered(site, tmp_path):
     assert kinds(site.search("ladybird", size=5)) == {"reddots"}
 
 
-def test_copies_are_shown_once_trained_once_and_findable(site):
+def test_copies_with_ids_of_their_own_are_all_shown_and_trained_once(site):
     shutil.copy(site.folder / "reddots-1.png", site.folder / "copy.png")
     draw("red", "dots", 1, size=(384, 288)).save(site.folder / "larger.jpg", quality=90)
     site.rows += [{"id": "copy", "path": "copy.png"}, {"id": "larger", "path": "larger.jpg", "tags": ["enlarged"]}]
     site.index()
     same = {"red-dots-1", "copy", "larger"}
-    assert len(same & set(ids(site.search("red dots")))) == 1
-    assert same <= set(ids(site.search("red dots", all=True, size=12)))
+    assert same <= set(ids(site.search("red dots")))
     assert ids(site.search("tag:enlarged")) == ["larger"]
-    assert not same & set(ids(site.search("", "copy")))
     assert site.run("status")["model"]["images"] == 60
     assert sum("duplicate" in finding["kind"] for finding in site.run("report")) == 2
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from flask import current_app, request
 from werkzeug.datastructures import FileStorage
 
-from psm_es.engine.client import Engine
 from psm_es.errors import PsmError
 from psm_es.query.reading import MAX_EXAMPLES
 from psm_es.ranker import Ranker
@@ -26,8 +25,7 @@ class Service:
         share = max(1, (os.cpu_count() or 2) // 2)
         slow = capacity.Lane(share, capacity.SLOW_REQUESTS)
         self.pictures = capacity.Lane(share + 1, capacity.PICTURE_REQUESTS)
-        # A search passes the engine's 429 on, where a run waits it out.
-        impatient = Engine(collection.engine.client, collection.engine.address)
+        impatient = collection.engine.impatient()
         self.ranker = Ranker(impatient, collection.name, named_examples=self.uploads.example, slow_lane=slow.enter)
         self.completion = Completion(self.ranker)
         self.retraining = Retraining(collection, self.ranker)
