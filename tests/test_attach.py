@@ -34,6 +34,8 @@ def test_attach_then_detach_under_concurrent_writes_loses_nothing(site):
         },
         settings={"number_of_shards": 3},
     )
+    # As the engine returns them, which from Elasticsearch 9.2 may be rounded.
+    vectors = {id: {"vector": pytest.approx(source["vector"])} for id, (source, _) in owners(site).items()}
     latest, rng, lock, tries = (
         {row["id"]: row for row in site.rows},
         random.Random(0),
@@ -56,10 +58,12 @@ def test_attach_then_detach_under_concurrent_writes_loses_nothing(site):
     with faulty(site.node, write_first) as url:
         assert site.attach(engine=url)["count"] == 60
         assert kinds(site.search("green dots")) == {"green-dots"}
-        assert site.run("show", "red-dots-1")["fields"] == latest["red-dots-1"]
-        site.run("detach", site.name, engine=url)
+        hidden = {"vector": latest["red-dots-1"]["vector"]} if site.node.hides_vectors else {}
+        assert site.run("show", "red-dots-1")["fields"] | hidden == latest["red-dots-1"]
+        assert site.run("detach", site.name, engine=url)["left_null"] == site.node.hides_vectors
     assert sum("stock" in row for row in latest.values()) > 20
-    assert owners(site) == {id: (row, row["shop"]) for id, row in latest.items()}
+    left = {"psm": None} if site.node.hides_vectors else {}
+    assert owners(site) == {id: (row | left | vectors[id], row["shop"]) for id, row in latest.items()}
     assert site.indices() == [site.name]
     assert site.engine.request("GET", f"/{site.name}/_mapping")[site.name]["mappings"]["_meta"] == {"owner": "shop"}
     assert site.attach()["count"] == 60
@@ -189,6 +193,19 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
     assert [entry["reason"][:12] for entry in summary["skipped"]] == ["lies outside"] * 2
 
 
+def test_the_leaves_of_a_people_hierarchy_are_names(site):
+    keywords = [["People/Friends/Tilda"], "beach, people|Family|Oskar", ["Personen|Ida", "AC/DC"]]
+    for start, keyword in zip((0, 10, 20), keywords, strict=True):
+        for row in site.rows[start : start + 7]:
+            row["tags"] = keyword
+    site.create_index()
+    site.attach()
+    labels = " ".join(site.ranker().live().generation.lexicon.labels)
+    assert ("beach" in labels, [name for name in ("tilda", "oskar", "ida") if name in labels]) == (True, [])
+    assert sorted(ids(site.search("Tilda"))) == [row["id"] for row in site.rows[:7]]
+    assert "AC/DC" in site.run("show", site.rows[20]["id"])["tags"]
+
+
 def test_a_nightly_rebuild_is_filled_before_its_alias_moves(site, home):
     asked, old, new = [], f"{site.name}-1", f"{site.name}-2"
     files = Request.application(
@@ -273,13 +290,14 @@ def test_a_download_is_bounded_in_size_and_time(monkeypatch):
         "/slow": drip,
     }
     with serving(Request.application(lambda request: Response(replies[request.path]()))) as url:
-        assert len(fetch.fetch(f"{url}/fine", ["127.0.0.1"])) == 1000
+        hosts = [url.removeprefix("http://")]
+        assert len(fetch.fetch(f"{url}/fine", hosts)) == 1000
         for path in ("/large", "/endless", "/slow"):
             with pytest.raises(fetch.BadImage, match="over"):
-                fetch.fetch(url + path, ["127.0.0.1"])
+                fetch.fetch(url + path, hosts)
         monkeypatch.setattr(fetch, "TIMEOUTS", 1)
         with pytest.raises(fetch.BadImage, match="keeps timing out"):
-            fetch.fetch(f"{url}/fine", ["127.0.0.1"])
+            fetch.fetch(f"{url}/fine", hosts)
         monkeypatch.setattr(fetch, "REST_SECONDS", 0)
         with pytest.raises(fetch.BadImage, match="not an allowed host"):
             fetch.fetch(f"{url}/fine", ["127.0.0.1:1"])
