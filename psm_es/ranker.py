@@ -219,7 +219,7 @@ class Ranker:
 
         def details(live: Live) -> Details:
             document, hit = self.document(id, live, whole=True)
-            return shown.details(document, hit["_source"], live.generation, live.pointer.attached)
+            return shown.details(document, hit["_source"], live.generation, live.pointer)
 
         return self.consistently(details)
 

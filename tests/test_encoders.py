@@ -346,7 +346,7 @@ def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
     assert (set(ids(result)), result["read_as"][0]["kind"]) == (set(ids(site.search("fruit"))), "set aside")
     assert ids(site.search("red fruit"))[0] in {"1F34E.png", "1F352.png", "1F353.png"}
     assert site.search("washing machine")["hits"] == []
-    for query in ("a bird swimming on a pond", "Vögel", "like:1F34E.png green"):
+    for query in ("a vehicle that flies in the air", "Vögel", "like:1F34E.png green"):
         body = {"query": site.ranker().query(query), "size": 100}
         scores = [hit["_score"] for hit in site.engine.search(site.name, body)["hits"]["hits"]]
         assert scores == pytest.approx([hit["score"] for hit in site.search(query)["hits"]], abs=1e-3)

@@ -44,7 +44,6 @@ class Predicted:
         self.scores = f"{prefix}.scores"
         self.likely = f"{prefix}.likely"
         self.words = f"{prefix}.words"
-        self.levels = f"{prefix}.levels"
 
 
 def vector_fields(suffix: str) -> VectorFields:
@@ -89,7 +88,6 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
     predicted = {
         "generation": {"type": "integer"},
         "scores": dialect.sparse,
-        "levels": dialect.sparse,
         "likely": lookup,
         "words": counted,
     }

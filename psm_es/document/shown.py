@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from psm_es.document import fields
+from psm_es.document.addresses import without_secrets
 from psm_es.document.predicted import KEPT_CONCEPTS, assess
 from psm_es.document.schema import Document
 from psm_es.engine.client import to_json
@@ -15,6 +16,7 @@ from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
 from psm_es.results import Details, PredictedWord, Summary
 from psm_es.store.generation import Generation
+from psm_es.store.pointer import Pointer
 from psm_es.vectors import Floats
 
 SHOWN_WORDS = 10
@@ -72,12 +74,14 @@ def concept_words(generation: Generation, concept: int, size: int = 5) -> list[s
     ]
 
 
-def details(document: Document, source: Json, generation: Generation, attached: bool) -> Details:
+def details(document: Document, source: Json, generation: Generation, pointer: Pointer) -> Details:
     """`source` is the whole of the engine's document."""
     assessment = assess([document], generation)
     posteriors = assessment.prediction.concepts[0]
-    if attached:
+    if pointer.attached:
         owners = {name: value for name, value in source.items() if name != "psm"}
+        root = pointer.source["image_field"].partition(".")[0]
+        owners |= {name: _without_secrets(owners[name]) for name in owners if name.partition(".")[0] == root}
     else:
         owners = {unquote(name): value for name, value in source.get("fields", {}).items()}
     return {
@@ -93,3 +97,11 @@ def details(document: Document, source: Json, generation: Generation, attached: 
         "fields": owners,
         "generation": generation.number,
     }
+
+
+def _without_secrets(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _without_secrets(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(inner) for inner in value]
+    return without_secrets(value) if isinstance(value, str) else value

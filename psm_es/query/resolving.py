@@ -80,8 +80,12 @@ class _Resolver:
         terms = self._corrected(terms)
         if self.reads_text and not self.is_sentence:
             runs = groupby(terms, self._may_be_synonym)
-            terms = [term for unknown, run in runs for term in (self._translated(list(run)) if unknown else run)]
-            terms = [self._with_kin(term) for term in terms]
+            steps = list(self.reading.steps)
+            translated = [term for unknown, run in runs for term in (self._translated(list(run)) if unknown else run)]
+            # If some of it is left for the text encoder, that had better read all of it as it was typed.
+            if any(map(self._may_be_synonym, translated)):
+                translated, self.reading.steps = terms, steps
+            terms = [self._with_kin(term) for term in translated]
         return terms
 
     def set_roles(self) -> None:
@@ -235,7 +239,11 @@ class _Resolver:
         prose = [t for t in content if t.words and not (self._is_tag(t) or t.guessed or t.values)]
         if self.is_sentence:
             return 2 * len(prose) >= len(content) or not all(term.words or term.values for term in content)
-        if len(content) < 2 or not (prose or self._translations) or any(map(self._is_name, content)):
+        if (
+            len(content) < 2
+            or not (prose or any(term in self._translations for term in content))
+            or any(map(self._is_name, content))
+        ):
             return False
         # Words that others join describe a scene.
         return (len(self.reading.terms) > len(content) and 2 * len(prose) > len(content)) or self._are_apart(content)

@@ -54,7 +54,8 @@ _FOREIGN_TRAITS = _forms(
     "schwanger* embaraz* enceinte grossesse incinta gravidanza gravid[ae] gravidez zwanger* tehotn* ciaz[ay] "
     "autis[tm]* gehorlos* sord[oa] sourde? surd[oa] ubergewicht* obes[eoai] obesidad* obesita obesite krebskrank* "
     "demenz demenc* depressiv* depressione depresion verslaafd* suchtig* fluchtling* refugiad* refugiee? rifugiat* "
-    "vluchteling* uprchli* uchodz* i[mn]?migrant* immigree? immigrat[oaie] obdachlos* dakloz* dakloos bezdomov* bezdomn* "
+    "vluchteling* uprchli* uchodz* i[mn]?migrant* immigree? "
+    "immigrat[oaie] obdachlos* dakloz* dakloos bezdomov* bezdomn* "
     "senzatetto prostitu* terrorista kriminell* juden? judin judi[oa] judeu judia juifs? juives? ebre[oaie] jood joden "
     "zid zyd* беременн* инвалид* гей лесбиян* гомосекс* бежен* бездомн* мигрант* еврей* еврейк* аутист*"
 )

@@ -9,6 +9,7 @@ from psm_es.engine.dialect import Json
 from psm_es.store.source import FieldSpec, SourceSpec
 from psm_indexer.features.locations import Locations
 from psm_indexer.sources.cleaning import as_list, as_text, distinct, is_boilerplate, split_tags
+from psm_indexer.sources.keywords import levelled, names_in
 from psm_indexer.sources.record import Record
 
 MAX_IMAGES = 32
@@ -17,9 +18,7 @@ LONGEST_TAG = 4
 LONGEST_NAME = 8
 _TAG_FIELDS = {"tag", "tags", "keyword", "keywords", "labels", "categories", "subjects"}
 _PERSON_FIELDS = {"people", "person", "persons", "people_shown", "personinimage"}
-_PEOPLE_BRANCHES = {"people", "persons", "person", "personen", "personnes", "personas"}
 _KEYWORDS = re.compile(r"[,;\r\n]")
-_LEVELS = re.compile(r"[|/]")
 
 
 def values_at(source: object, path: str) -> Iterator[object]:
@@ -50,18 +49,15 @@ def image_locations(hit: Json, source: SourceSpec, places: Locations) -> list[st
     return list(paths)[:MAX_IMAGES]
 
 
-def _person_path(keyword: str) -> list[str]:
-    """The levels of `People/Friends/Tilda` or `People|Tilda`, the last of which is a name. Empty for other keywords."""
-    levels = distinct(_LEVELS.split(keyword))
-    is_short = all(len(level.split()) <= LONGEST_NAME for level in levels)
-    return levels if is_short and not _PEOPLE_BRANCHES.isdisjoint(map(str.casefold, levels[:-1])) else []
-
-
 def _add_keywords(record: Record, keywords: list[str]) -> None:
-    for keyword in keywords:
-        levels = _person_path(keyword)
-        record.tags += levels or split_tags([keyword])
-        record.people += levels[-1:]
+    record.tags += split_tags([levelled(keyword) for keyword in keywords])
+    record.people += names_in(keywords)
+
+
+def _names_people(text: str) -> bool:
+    """Whether it is a keyword such as `People/Friends/Tilda`, in whatever field it stands."""
+    names = [] if is_url(text) else names_in([text])
+    return bool(names) and all(len(name.split()) <= LONGEST_NAME for name in names)
 
 
 def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Record:
@@ -76,7 +72,7 @@ def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Re
         else:
             listed = len(texts) > 1 or (path in fields and "text" not in fields[path])
             for text in texts:
-                if (not is_url(text) and _person_path(text)) or (listed and len(text.split()) <= LONGEST_TAG):
+                if _names_people(text) or (listed and len(text.split()) <= LONGEST_TAG):
                     _add_keywords(record, [text])
                 elif not is_boilerplate(text):
                     record.captions.append(text)
