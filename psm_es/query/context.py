@@ -45,9 +45,11 @@ class Context:
     def encode(self, text: str, is_sentence: bool = False) -> Floats:
         """(D,) the text's direction: its product with an image is their fit, in text levels."""
         self.before_slow_work()
-        space = self.generation.space
-        vector = _encode(space, text if is_sentence else space.prompt(text))
-        return (vector - self.lexicon.text_centre) / self.lexicon.word_level
+        space, centre, image = self.generation.space, self.lexicon.text_centre, self.lexicon.image_centre
+        if is_sentence:
+            # What words have in common is part of a sentence's meaning, so only its level is taken off.
+            centre = image * float(centre @ image) / max(float(image @ image), 1e-6)
+        return (_encode(space, text if is_sentence else space.prompt(text)) - centre) / self.lexicon.word_level
 
 
 def count_each(engine: Engine, index: str, filters: list[Json]) -> list[int]:

@@ -86,7 +86,7 @@ def find_look(reading: Reading, examples: Sequence[Shown], context: Context, shi
     text_nats = TEXT_NATS * max((term.weight for term in reading.content if not term.words), default=1)
     vector = _examples_vector(reading, examples, context.lexicon.image_centre)
     if reading.text:
-        text = context.encode(reading.text, is_sentence=len(reading.terms) > len(reading.content))
+        text = context.encode(reading.text, reading.is_prose)
         vector, fits = vector + text_nats * text, landmarks.vectors @ text
         if liked and not required and len(fits):
             asked = fits >= np.quantile(fits, 1 - ASKED_SHARE)

@@ -22,6 +22,8 @@ from psm_es.text.words import key, tokens
 MAX_TOKENS = 100
 MAX_EXAMPLES = 16
 MAX_FILTERS = 64
+SHORT = 4
+"""More terms than this are a sentence, which the text encoder reads better than its words add up."""
 _SIGNS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
 
 
@@ -59,6 +61,15 @@ class Reading:
     @property
     def content(self) -> list[Term]:
         return [term for term in self.terms if term.role is not Role.FILLER]
+
+    @property
+    def is_sentence(self) -> bool:
+        return len(self.content) > SHORT
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether it is long, or has small words between its terms."""
+        return self.is_sentence or len(self.terms) > len(self.content)
 
     def note(self, kind: str, typed: str, read: str = "") -> None:
         self.steps.append({"kind": kind, "typed": typed, "read": read})

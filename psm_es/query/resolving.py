@@ -16,15 +16,13 @@ from psm_es.model.semantic import CONFIDENT
 from psm_es.query.clauses import all_of, labelled, stated
 from psm_es.query.context import Context
 from psm_es.query.parse import Part
-from psm_es.query.reading import Condition, Reading
+from psm_es.query.reading import SHORT, Condition, Reading
 from psm_es.query.spelling import correction
 from psm_es.query.synonyms import Meaning, meaning_of
 from psm_es.query.terms import BREAK, Role, Term, split_terms
 from psm_es.text.matching import unaccented
 from psm_es.text.restricted import is_code
 
-SHORT = 4
-"""More terms than this are a sentence, which the text encoder reads better than its words add up."""
 COUNT_DIGITS = 2
 """A number of no more digits, unless it is a tag or a value, is a count or a size. Text has it by chance."""
 SEEN_CONTRAST = 0.2
@@ -65,7 +63,7 @@ class _Resolver:
         self.reading, self.context, self.lexicon = reading, context, context.lexicon
         self.language = context.pointer.language
         self.reads_text = context.generation.space.reads_text
-        self.is_sentence = len(reading.content) > SHORT
+        self.is_sentence = reading.is_sentence
         self._counts: dict[str, tuple[int, int, int]] = {}
         self._translations: list[Term] = []
 
@@ -246,7 +244,7 @@ class _Resolver:
         ):
             return False
         # Words that others join describe a scene.
-        return (len(self.reading.terms) > len(content) and 2 * len(prose) > len(content)) or self._are_apart(content)
+        return (self.reading.is_prose and 2 * len(prose) > len(content)) or self._are_apart(content)
 
     def _are_apart(self, terms: list[Term]) -> bool:
         """Whether the collection hardly has these words together. The text encoder may still see what is meant."""
@@ -265,7 +263,7 @@ class _Resolver:
         reading.text_decides = True
         if self._are_apart(tags):
             tags = []
-        elif known and unknown and not self.is_sentence and not any(term.quoted for term in unknown):
+        elif known and unknown and (tags or not reading.is_prose) and not any(term.quoted for term in unknown):
             fit, contrast = self._effect(known)
             is_noun = unknown[-1] is reading.content[-1] and unknown[-1].is_ordinary(self.language)
             if is_noun and fit < OTHER_SUBJECT:
