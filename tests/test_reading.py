@@ -98,6 +98,8 @@ def test_terms(query, terms):
         ("sky no people sunset", "en", ["sky", "sunset"], [["people"]]),
         ('sky -"white clouds" -cars', "en", ["sky"], [["white", "clouds"], ["cars"]]),
         ('shirts "not" red', "en", ["shirts", "[not]", "red"], []),
+        ("perfume no 5", "en", ["[perfume]", "[5]"], []),
+        ("non-iron shirts", "en", ["[non iron]", "shirts"], []),
         ("shirts not", "en", ["shirts"], []),
         ("Himmel ohne Wolken am Abend", "de", ["[himmel]", "[abend]"], [["[wolken]"]]),
         ("barco no mar", "pt", ["[barco]", "[mar]"], []),

@@ -1,1 +1,1 @@
-"""From a query's text to the engine's DSL, in this order: `parse`, `reading`, `resolving`, `plan`, `compile`."""
+"""From a query's text to hits, in order: `parse`, `reading`, `resolving`, `roles`, `plan`, `compile`, `search`."""

@@ -12,7 +12,9 @@ def split_negations(terms: list[Term], language: str) -> tuple[list[Term], list[
     place = 0
     while place < len(terms):
         end = place
-        if terms[place].role is Role.FILLER and terms[place].text in negations(language):
+        # In `Chanel No 5` it is short for number.
+        is_numbering = terms[place].text == "no" and any(term.key.isdecimal() for term in terms[place + 1 : place + 2])
+        if terms[place].role is Role.FILLER and terms[place].text in negations(language) and not is_numbering:
             has_subject = any(term.role is not Role.FILLER for term in wanted)
             end = _take_phrases(terms, place, has_subject, language, phrases)
         if end == place:

@@ -7,10 +7,10 @@ from enum import Enum
 import regex
 
 from psm_es.store.lexicon import Lexicon
-from psm_es.text.languages import fillers
+from psm_es.text.languages import fillers, negations
 from psm_es.text.matching import joined, unaccented
 from psm_es.text.restricted import is_code, is_restricted, is_trait_pair
-from psm_es.text.words import is_ordinary, is_unspaced, label, singular, tokens, verb_root
+from psm_es.text.words import is_ordinary, is_unspaced, key, label, singular, tokens, verb_root
 
 LONGEST_PHRASE = 24
 """In tokens, which in scripts without spaces are characters."""
@@ -42,6 +42,8 @@ class Term:
     """A name, trait, date or code. Only the owner can say that an image has it."""
     guessed: bool = False
     """Its words are not what was typed, but another form or a synonym of it."""
+    translated: bool = False
+    """The text encoder chose them."""
     quoted: bool = False
     weight: float = 1.0
     role: Role = Role.REQUIRED
@@ -61,15 +63,25 @@ class Term:
         return all(is_unspaced(token) or (token.isalpha() and is_ordinary(token, language)) for token in self.tokens)
 
 
+def text_of(terms: list[Term]) -> str:
+    return " ".join(term.text for term in terms if term.key not in ("", BREAK))
+
+
 def split_terms(text: str, lexicon: Lexicon, language: str) -> list[Term]:
     """Every token of the text is in one term. Text with no token at all may still be a tag, and is one term."""
     found: list[str] = []
     edges = {0}
     for piece in _PIECE.findall(text):
         inner = [BREAK] if piece in ",;" else tokens(piece)
-        is_code = any(character.isdigit() for character in piece)
-        # A term of unknown tokens ends at an edge. A code has none inside, and nor has a run of unspaced characters.
-        inside = (n for n in range(1, len(inner)) if not (is_code or all(map(is_unspaced, inner[n - 1 : n + 1]))))
+        # `non-stick` is a word, but `non-red` negates a tag.
+        is_compound = (
+            len(inner) > 1
+            and inner[0] in negations(language)
+            and lexicon.columns.get(key(" ".join(inner[1:]), language)) not in lexicon.tags
+        )
+        is_whole = is_compound or any(character.isdigit() for character in piece)
+        # A term of unknown tokens ends at an edge. A code has none inside, nor has a run of unspaced characters.
+        inside = (n for n in range(1, len(inner)) if not (is_whole or all(map(is_unspaced, inner[n - 1 : n + 1]))))
         edges |= {len(found) + n for n in (*inside, len(inner))}
         found += inner
     if not set(found) - {BREAK}:
@@ -120,7 +132,7 @@ class _Splitter:
         term = Term(self.tokens[start:end], " ".join(keys))
         term.values = lexicon.values.get(unaccented(term.key), [])
         # In a shop that knows both words, `black men shoes` is about shoes.
-        are_words = all(key in lexicon.columns for key in keys)
+        are_words = all(each in lexicon.columns for each in keys)
         is_trait = len(keys) == 2 and is_trait_pair(*keys) and not are_words
         term.private = is_trait or unaccented(term.key) in lexicon.withheld_keys
         if not term.private and (column := self._column(term, keys)) is not None:
@@ -136,7 +148,7 @@ class _Splitter:
             loose = lexicon.by_loose_key.get(unaccented(term.key).replace(" ", ""))
         if exact in lexicon.tags:
             return exact
-        has_tag = any(lexicon.columns.get(key) in lexicon.tags for key in keys)
+        has_tag = any(lexicon.columns.get(each) in lexicon.tags for each in keys)
         if len(keys) > 1 and loose not in lexicon.tags and has_tag:
             return None
         # `in door` and `a board` are not one word, but `t shirt` is.
