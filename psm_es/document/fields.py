@@ -1,7 +1,7 @@
 """The paths of the `psm` object's fields, and their mapping. docs/architecture.md says what each holds."""
 
 from psm_es.document.schema import EMBEDDING
-from psm_es.engine.dialect import Dialect, Json, VectorFields
+from psm_es.engine.dialect import Dialect, Json, VectorFields, at_least
 from psm_es.store.pointer import Pointer
 
 ID = "psm.id"
@@ -73,6 +73,18 @@ def lost_vectors(dialect: Dialect) -> Json:
 def concept_name(generation: int, concept: int) -> str:
     """With its generation, so that a kept query matches nothing after a switch instead of the wrong thing."""
     return f"{generation}_{concept}"
+
+
+def member_name(generation: int, concept: int) -> str:
+    """What marks the one concept that a document belongs to, among its posteriors."""
+    return f"{concept_name(generation, concept)}_member"
+
+
+def is_member(dialect: Dialect, generation: int, concept: int) -> Json:
+    """A query for a concept's members. A document of format 1 has no mark, and needs a posterior of a half."""
+    over_half = at_least(dialect.feature(CONCEPTS, concept_name(generation, concept), 1), 0.5)
+    unmarked = {"bool": {"must": over_half, "must_not": {"exists": {"field": EDITION}}}}
+    return {"bool": {"should": [dialect.feature(CONCEPTS, member_name(generation, concept), 1), unmarked]}}
 
 
 def mark_of(name: str) -> str:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psm_es.document.fields import concept_name
+from psm_es.document.fields import concept_name, member_name
 from psm_es.document.schema import Document
 from psm_es.engine.dialect import Json, feature_name
 from psm_es.model.metrics import top_mask
+from psm_es.model.naming import memberships
 from psm_es.model.semantic import CONFIDENT, Prediction
 from psm_es.store.generation import Generation
 from psm_es.store.lexicon import Lexicon
@@ -90,9 +91,14 @@ def predicted_fields(documents: Sequence[Document], generation: Generation) -> l
     features = np.array([feature_name(label) for label in labels], object)
     posteriors = assessment.prediction.concepts
     concepts = np.array([concept_name(generation.number, k) for k in range(posteriors.shape[1])], object)
+    posteriors = posteriors * (top_mask(posteriors, KEPT_CONCEPTS) & (posteriors >= 1e-5))
+    themes = _named_values(posteriors, posteriors > 0, concepts, 5)
+    for kept, concept in zip(themes, memberships(posteriors, generation.model.mixture.priors), strict=True):
+        if kept:
+            kept[member_name(generation.number, concept)] = 1
     rows = zip(
         _named_values(assessment.scores, assessment.scores > 0, features, 3),
-        _named_values(posteriors, top_mask(posteriors, KEPT_CONCEPTS) & (posteriors >= 1e-5), concepts, 5),
+        themes,
         _names(assessment.likely, labels),
         _names(assessment.confident, labels),
         strict=True,

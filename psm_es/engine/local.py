@@ -57,10 +57,14 @@ def start() -> str:
         return _address(state)
 
 
-def is_running_on(port: int) -> bool:
+def running_port() -> int | None:
     with suppress(OSError):
-        return _state().get("port") == port and _process() is not None
-    return False
+        return _state().get("port") if _process() else None
+    return None
+
+
+def is_running_on(port: int) -> bool:
+    return running_port() == port
 
 
 def stop() -> bool:

@@ -99,6 +99,7 @@ class _Compiler:
         plan = self.plan
         filters += [condition.way for condition in self.reading.conditions if not condition.negated]
         filters += [self._keyword(term) for term in self.reading.keywords]
+        filters += [self._member(int(part.value)) for part in self.reading.concepts if self.cuts and not part.negated]
         excluded = self._excluded()
 
         terms = [self._term(term) for term in plan.required]
@@ -191,7 +192,7 @@ class _Compiler:
     def _excluded(self) -> list[Json]:
         reading = self.reading
         clauses = [condition.way for condition in reading.conditions if condition.negated]
-        clauses += [self._concept(int(part.value), 1) for part in reading.concepts if part.negated]
+        clauses += [self._member(int(part.value)) for part in reading.concepts if part.negated]
         for phrase in reading.unwanted:
             clauses.append(all_of([self._has(term) for term in phrase if term.role is not Role.FILLER]))
         clauses += [self.dialect.similarity(self.vectors, unlike, [], 10_000) for unlike in self.plan.unlike]
@@ -204,6 +205,9 @@ class _Compiler:
 
     def _concept(self, number: int, weight: float) -> Json:
         return self.dialect.feature(fields.CONCEPTS, fields.concept_name(self.pointer.generation, number), weight)
+
+    def _member(self, number: int) -> Json:
+        return fields.is_member(self.dialect, self.pointer.generation, number)
 
     def _concepts(self) -> list[Part]:
         wanted = (part for part in self.reading.concepts if not part.negated)

@@ -5,9 +5,13 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from psm_es.encoders import Space
+from psm_es.errors import NotFound
 from psm_es.model.blend import Blend
 from psm_es.model.mixture import Mixture
+from psm_es.model.naming import distinction, memberships
 from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
@@ -66,6 +70,19 @@ class Generation:
         lexicon = self.lexicon
         names: Floats = (self.training["names"][: len(lexicon.labels)] - lexicon.text_centre) / lexicon.word_level
         return names
+
+    @cached_property
+    def concept_naming(self) -> Floats:
+        """(K, M) how well each word names each concept, judged on the landmarks."""
+        model, mixture = self.model, self.model.mixture
+        try:
+            sample = from_stored(Landmarks, self.load("landmarks"))
+        except NotFound:  # A model of format 1 has none.
+            return distinction(mixture.words, mixture.priors @ mixture.words)
+        concepts = memberships(mixture.posteriors(model.project(sample.vectors)), mixture.priors)
+        sums, sizes = np.zeros(mixture.words.shape, np.float32), np.bincount(concepts, minlength=len(mixture.priors))
+        np.add.at(sums, (concepts[sample.rows], sample.words), sample.probabilities)
+        return distinction(sums / np.maximum(sizes, 1)[:, None], sums.sum(axis=0) / max(len(concepts), 1))
 
     @cached_property
     def spelled_words(self) -> dict[str, str]:

@@ -57,7 +57,9 @@ class Writer:
     def build(self, documents: Sequence[Document]) -> list[Json]:
         """Whole `psm` objects."""
         documents = [self._current(document) for document in documents]
-        built: list[Json] = [document.stored() | {"card": card(document)} for document in documents]
+        built: list[Json] = [
+            document.stored() | {"card": card(document, self.pointer.language)} for document in documents
+        ]
         for generation in {model.number: model for model in self._models.values()}.values():
             slots = [slot for slot, model in self._models.items() if model.number == generation.number]
             parts = (predicted_fields(documents[rows], generation) for rows in blocks(len(built), AT_ONCE))
