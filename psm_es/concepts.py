@@ -1,31 +1,43 @@
 """What the model discovered: each concept with its words and typical images."""
 
-import numpy as np
-
-from psm_es.document.fields import concept_name
+from psm_es.document import fields
 from psm_es.document.shown import concept_words
 from psm_es.engine.dialect import Json
+from psm_es.query.facets import DISTINCT
 from psm_es.ranker import Live, Ranker
 
 TYPICAL = 4
 
 
 def list_concepts(ranker: Ranker, offset: int = 0, size: int = 1000) -> Json:
-    """The largest first."""
+    """Those that have members, the largest first. `count` is the number of hits for `concept:N`."""
+    engine = ranker.engine
 
-    def describe(live: Live, concept: int) -> Json:
-        query = ranker.engine.dialect.feature("psm.concepts", concept_name(live.generation.number, concept), 1)
-        body = {"query": query, "size": TYPICAL, "_source": False, "collapse": {"field": "psm.fold"}}
-        return {
-            "concept": concept,
-            "share": round(float(live.generation.model.mixture.priors[concept]), 4),
-            "words": concept_words(live.generation, concept),
-            "images": [hit["_id"] for hit in ranker.engine.search(live.pointer.index, body)["hits"]["hits"]],
-        }
+    def members(live: Live, concept: int) -> Json:
+        return fields.is_member(engine.dialect, live.generation.number, concept)
+
+    def typical(live: Live, concept: int) -> list[str]:
+        posterior = engine.dialect.feature(fields.CONCEPTS, fields.concept_name(live.generation.number, concept), 1)
+        query = {"bool": {"must": posterior, "filter": members(live, concept)}}
+        body = {"query": query, "size": TYPICAL, "_source": False, "collapse": {"field": fields.COPIES}}
+        return [hit["_id"] for hit in engine.search(live.pointer.index, body)["hits"]["hits"]]
 
     def page(live: Live) -> Json:
-        order = np.argsort(-live.generation.model.mixture.priors, kind="stable").tolist()
-        concepts = [describe(live, concept) for concept in order[offset : offset + size]]
+        each = [members(live, concept) for concept in range(len(live.generation.model.mixture.priors))]
+        body = {"size": 0, "aggs": {"each": {"filters": {"filters": each}, "aggs": DISTINCT}}}
+        buckets = engine.search(live.pointer.index, body)["aggregations"]["each"]["buckets"]
+        counts = [bucket["distinct"]["value"] for bucket in buckets]
+        order = sorted((concept for concept, count in enumerate(counts) if count), key=lambda concept: -counts[concept])
+        concepts = [
+            {
+                "concept": concept,
+                "count": counts[concept],
+                "share": round(counts[concept] / sum(counts), 4),
+                "words": concept_words(live.generation, concept),
+                "images": typical(live, concept),
+            }
+            for concept in order[offset : offset + size]
+        ]
         return {"concepts": concepts, "more": offset + size < len(order), "generation": live.generation.number}
 
     return ranker.consistently(page)

@@ -51,9 +51,19 @@ class ValueCount(TypedDict):
     count: int
 
 
+class Span(TypedDict):
+    """The least and the greatest value of a field of numbers or dates."""
+
+    kind: str
+    """`number` or `date`."""
+    least: str
+    most: str
+
+
 class Facets(TypedDict):
     words: list[ValueCount]
     fields: dict[str, list[ValueCount]]
+    ranges: dict[str, Span]
 
 
 class Results(TypedDict):

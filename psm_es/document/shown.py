@@ -17,10 +17,13 @@ from psm_es.model.semantic import CONFIDENT
 from psm_es.results import Details, PredictedWord, Summary
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import Pointer
+from psm_es.text.words import key
 from psm_es.vectors import Floats
 
 SHOWN_WORDS = 10
 LEAST_SHOWN_CONCEPT = 0.01
+LEAST_NAMING = 0.4
+"""A further word of a concept's name must name it this well, against the first."""
 CARDS: Json = {"stored_fields": "_none_", "docvalue_fields": [fields.CARD, fields.COPIES]}
 """How to fetch hits. Unpacking `_source` for a page of them would take several times as long as finding them."""
 
@@ -37,10 +40,21 @@ def summary(document: Document) -> Summary:
     }
 
 
-def card(document: Document) -> str:
+def current_tags(document: Document, language: str) -> list[str]:
+    """The owner's tags that nobody has judged, and then those that people confirmed or added."""
+    tags, verdicts = document.description.tags, document.corrections
+    if not verdicts:
+        return tags
+    confirmed = [verdict["word"] for verdict in verdicts.values() if verdict["verdict"] == "yes"]
+    return [tag for tag in tags if key(tag, language) not in verdicts] + confirmed
+
+
+def card(document: Document, language: str) -> str:
     """The summary, as a document stores it. With several images it has a `picture`, which a search then sets."""
     several = {"picture": 0} if len(document.images) > 1 else {}
-    return base64.b64encode(to_json({**summary(document), **several})).decode()
+    return base64.b64encode(
+        to_json({**summary(document), "tags": current_tags(document, language), **several})
+    ).decode()
 
 
 def read_card(hit: Json) -> Summary:
@@ -58,20 +72,10 @@ def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_W
 
 
 def concept_words(generation: Generation, concept: int, size: int = 5) -> list[str]:
-    """The words that set it apart most or, where its images have none, the words predicted at its centre."""
-    model = generation.model
-    weights = model.mixture.words[concept]
-    if weights.sum() < 0.5 and model.blend is not None:
-        centre = model.mean + model.mixture.means[concept] @ np.linalg.pinv(model.projection)
-        weights = model.predict(centre[None].astype(np.float32)).probabilities[0]
-    elif len(model.mixture.priors) > 1:
-        usual = model.mixture.priors @ model.mixture.words
-        weights = weights * np.log1p(weights / (usual + 1e-12)) ** 2
-    return [
-        generation.lexicon.labels[w]
-        for w in np.argsort(-weights, kind="stable")[:size]
-        if weights[w] > 0.02 * weights.max()
-    ]
+    """The words that set its members apart, the best first."""
+    weights = generation.concept_naming[concept]
+    best = np.argsort(-weights, kind="stable")[:size]
+    return [generation.lexicon.labels[w] for w in best if weights[w] > LEAST_NAMING * weights.max()]
 
 
 def details(document: Document, source: Json, generation: Generation, pointer: Pointer) -> Details:

@@ -1,8 +1,10 @@
 """Counts of confident words and of the owner's fields among a query's hits."""
 
+import numpy as np
+
 from psm_es.document.fields import COPIES, Predicted
 from psm_es.engine.dialect import Json
-from psm_es.results import Facets, ValueCount
+from psm_es.results import Facets, Span, ValueCount
 from psm_es.store.pointer import Pointer
 
 WORDS = 20
@@ -19,14 +21,15 @@ def facet_aggregations(pointer: Pointer, folded: bool) -> Json:
     fields = {
         str(n): {"terms": {"field": path, "size": VALUES}, **within} for n, (_, path) in enumerate(_paths(pointer))
     }
-    return {"words": words, **fields, **DISTINCT}
+    spans = {f"span{n}": {"stats": {"field": path}} for n, (_, _, path) in enumerate(_ordered(pointer))}
+    return {"words": words, **fields, **spans, **DISTINCT}
 
 
 def read_facets(pointer: Pointer, aggregations: Json) -> Facets:
     def values(name: str) -> list[ValueCount]:
         return [
             {
-                "value": str(bucket.get("key_as_string", bucket["key"])),
+                "value": _written(bucket.get("key_as_string", bucket["key"])),
                 "count": bucket["distinct"]["value"] if "distinct" in bucket else bucket["doc_count"],
             }
             for bucket in aggregations[name]["buckets"]
@@ -38,7 +41,35 @@ def read_facets(pointer: Pointer, aggregations: Json) -> Facets:
         # A field with a different value on each document, such as a code, narrows nothing.
         if counted and counted[0]["count"] > 1:
             fields[name] = counted
-    return {"words": values("words"), "fields": fields}
+    ranges: dict[str, Span] = {}
+    for number, (name, kind, _) in enumerate(_ordered(pointer)):
+        if (stats := aggregations[f"span{number}"])["min"] != stats["max"]:
+            write = _day if kind == "date" else _written
+            ranges[name] = {"kind": kind, "least": write(stats["min"]), "most": write(stats["max"])}
+    return {"words": values("words"), "fields": fields, "ranges": ranges}
+
+
+def _written(value: object) -> str:
+    """A number as its owner wrote it: the engine returns 99.99 from a `float` field as 99.98999786376953."""
+    if not isinstance(value, float):
+        return str(value)
+    with np.errstate(over="ignore"):
+        is_single = float(np.float32(value)) == value and not value.is_integer()
+    return np.format_float_positional(np.float32(value) if is_single else value, trim="-")
+
+
+def _day(milliseconds: float) -> str:
+    return str(np.datetime64(int(milliseconds), "ms").astype("datetime64[D]"))
+
+
+def _ordered(pointer: Pointer) -> list[tuple[str, str, str]]:
+    """The name, kind and path of each field that takes a range."""
+    usable = {name: field for name, field in pointer.fields.items() if not (field.get("words") or "unclear" in field)}
+    dates = [(name, "date", field["date"]) for name, field in usable.items() if "date" in field]
+    numbers = [
+        (name, "number", each["number"]) for name, each in usable.items() if "number" in each and "date" not in each
+    ]
+    return [*dates, *numbers][:FIELDS]
 
 
 def _paths(pointer: Pointer) -> list[tuple[str, str]]:
