@@ -15,7 +15,7 @@ from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache
 from psm_indexer.features.extraction import Outcome, extract
 from psm_indexer.features.locations import shown
-from psm_indexer.progress import Progress
+from psm_indexer.progress import Progress, published
 from psm_indexer.sources.record import SKIPPED, Note
 from psm_indexer.state.lease import Lease
 from psm_indexer.state.options import request_options
@@ -68,7 +68,7 @@ class Run:
     def __init__(self, lease: Lease, notes: Notes, progress: Progress) -> None:
         self.lease = lease
         self.notes = notes
-        self.progress = progress
+        self.progress = published(progress, lease.collection, lease.token)
         self.totals: Counter[str] = Counter(dict.fromkeys(("written", "encoded", "unchanged", "removed"), 0))
         self._started = time.time()
         self._writer: Writer | None = None

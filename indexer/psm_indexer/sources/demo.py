@@ -11,6 +11,15 @@ from PIL import Image, ImageDraw, ImageFont
 from psm_es import paths
 
 CREDIT = "The pictures are by OpenMoji (openmoji.org), under CC BY-SA 4.0."
+FOLDER = "demo"
+"""Within the home."""
+EXAMPLES = (
+    ("fruit tagged:no", "", "Your words, on pictures that nobody tagged"),
+    ("vehicle -road", "", "One word, and not another"),
+    ("an umbrella in the rain", "", "A description, in words that no tag has"),
+    ("vehicle", "1F40B.png", "A picture with a word: from a whale to boats"),
+)
+"""What the demo's page offers: the text, the id of an example picture, and what the search shows."""
 SIDE = 448
 _THEMES = {
     ("animal", "mammal"): "1F400-1F408 1F40E-1F412 1F415-1F418 1F42A-1F42B 1F992-1F994 1F998-1F99B 1F9A1 1F9A5-1F9A8",

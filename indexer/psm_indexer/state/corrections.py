@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from psm_es.document import fields
 from psm_es.document.schema import Document, Image, Verdict
@@ -22,7 +22,7 @@ VERDICTS = ("yes", "no", "none")
 MARK = "corrections"
 AT_ONCE = 1000
 """Corrections in one query."""
-_PROPERTIES = {name: {"type": "keyword"} for name in ("id", "hash", "picture")}
+_PROPERTIES = {name: {"type": "keyword"} for name in ("id", "hash", "picture")} | {"given": {"type": "double"}}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,13 @@ class Correction:
     verdict: str
     """`none` takes an earlier verdict back."""
     at: float
+    """Its place in the order of verdicts."""
     format: int = CORRECTION_FORMAT.version
+    # Not in the repr, from which a stored correction has its id.
+    by: str = field(default="", repr=False)
+    """The user name of whoever gave it, if they had one."""
+    given: float = field(default=0.0, repr=False)
+    """When it was given. All verdicts of one action share it, and one that an undo brings back keeps it."""
 
     @staticmethod
     def read(stored: Stored) -> "Correction":
@@ -84,11 +90,20 @@ class Corrections:
         found = (each for each in candidates if not each.hash or each.image_in(document))
         return sorted(found, key=lambda correction: correction.at)
 
+    def newest(self, document: Document) -> dict[str, Correction]:
+        """The newest for each word's key."""
+        return {correction.key: correction for correction in self.on(document)}
+
+    def in_force(self) -> list[Correction]:
+        """The newest for each word and picture, without those that were taken back."""
+        newest = {(c.key, c.picture or c.hash or c.id): c for c in sorted(self.all, key=lambda each: each.at)}
+        return [correction for correction in newest.values() if correction.verdict != "none"]
+
     def of(self, document: Document) -> dict[str, Verdict]:
         """The newest verdict for each word, as a document holds them."""
         return {
             c.key: {"word": c.word, "verdict": "yes" if c.verdict == "yes" else "no"}
-            for c in _newest(self.on(document))
+            for c in self.newest(document).values()
             if c.verdict != "none"
         }
 
@@ -97,7 +112,7 @@ class Corrections:
         ties = set()
         for document in documents:
             known = self.on(document)
-            for correction in _newest(known):
+            for correction in self.newest(document).values():
                 if image := correction.image_in(document):
                     ties |= {replace(correction, id=document.id, hash=image.hash, picture=image.picture)} - {*known}
         if ties:
@@ -137,10 +152,6 @@ def _names_in(document: Document) -> list[str]:
     return [name for image in document.images for name in (image.hash, image.picture)]
 
 
-def _newest(corrections: Iterable[Correction]) -> Iterable[Correction]:
-    return {correction.key: correction for correction in corrections}.values()
-
-
 def read_corrections(collection: Collection, query: Json | None = None) -> Iterator[Correction]:
     engine, index = collection.engine, collection.corrections_index
     if engine.find("POST", path_of(index, "_search"), {"size": 0}):
@@ -161,5 +172,5 @@ def store(collection: Collection, corrections: Iterable[Correction]) -> None:
 def concerning(corrections: Sequence[Correction]) -> Json:
     """A query for the documents that these may apply to."""
     names = [name for each in corrections for name in each.names]
-    by_content = ({"terms": {field: names}} for field in (fields.HASH, fields.PICTURE_IDS))
+    by_content = ({"terms": {path: names}} for path in (fields.HASH, fields.PICTURE_IDS))
     return {"bool": {"should": [{"ids": {"values": [each.id for each in corrections]}}, *by_content]}}

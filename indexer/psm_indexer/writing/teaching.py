@@ -1,60 +1,192 @@
 """People confirm, reject and add words. Search shows it at once; the model learns it at the next training."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from psm_es.document.fields import GIVEN
+from psm_es.document import fields
 from psm_es.document.schema import Document
+from psm_es.engine.dialect import Json
 from psm_es.errors import NotFound, PsmError
+from psm_es.model.numerics import blocks
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
-from psm_es.text.words import MAX_WORD, key, tokens
+from psm_es.text.words import MAX_WORD, is_ordinary, key, label, tokens
 from psm_indexer.sources.cleaning import tidy
 from psm_indexer.sources.record import Note
-from psm_indexer.state.corrections import VERDICTS, Correction, Corrections, concerning, store
+from psm_indexer.state.corrections import (
+    AT_ONCE,
+    VERDICTS,
+    Correction,
+    Corrections,
+    concerning,
+    read_corrections,
+    store,
+)
 from psm_indexer.writing.builder import VERSIONED
 from psm_indexer.writing.targets import target_of, writer_for
 
-MAX_IMAGES = 1000
+MAX_IMAGES = 10_000
+MAX_WORDS = 20
 UNMATCHED = "unmatched verdict"
 """The kind of note for a verdict whose picture is not in the collection."""
+TICK = 1e-3
+"""Seconds by which a verdict follows another, at least."""
+
+Change = tuple[Document, str, str]
+"""A document, a word and the verdict on it."""
+
+
+@dataclass(frozen=True)
+class Action:
+    """Verdicts that were given together, and are undone together."""
+
+    given: float
+    """What `undo` knows it by."""
+    changed: int
+    """On how many documents it said something new."""
+    before: dict[str, str]
+    """Each document's earlier verdict on the last word."""
 
 
 def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dict[str, str]:
-    """`verdicts` gives each id `yes`, `no` or `none`. Returns what they were: teaching those undoes this."""
-    word = tidy(word.encode(errors="replace").decode())
-    if not tokens(word) or len(word) > MAX_WORD:
-        raise PsmError(f"A word needs a letter or digit, and at most {MAX_WORD} characters.")
+    """`verdicts` gives each id `yes`, `no` or `none`. Returns what they were."""
+    return teach_words(collection, [word], verdicts).before
+
+
+def teach_words(collection: Collection, words: Sequence[str], verdicts: Mapping[str, str], by: str = "") -> Action:
+    """Gives each id its verdict on all the words, in the name of `by`."""
+    if not 0 < len(words) <= MAX_WORDS:
+        raise PsmError(f"Teach between 1 and {MAX_WORDS} words at a time.")
+    words = [_checked(word) for word in words]
     if not 0 < len(verdicts) <= MAX_IMAGES:
         raise PsmError(f"Teach between 1 and {MAX_IMAGES:,} images at a time.")
     if any(verdict not in VERDICTS for verdict in verdicts.values()):
         raise PsmError(f"A verdict is one of: {', '.join(VERDICTS)}.")
 
     pointer = collection.pointer()
-    generation, word_key = collection.generation(pointer), key(word, pointer.language)
-    hits = collection.engine.by_ids(pointer.index, [id for id in verdicts if id], {"_source": GIVEN})
-    documents = {hit["_id"]: document for hit in hits if (document := Document.of(hit))}
-    if missing := [id for id in verdicts if id not in documents]:
-        raise NotFound(f"{collection.name} has no image with the id {missing[0]!r}.")
+    documents = _documents(collection, pointer, {"ids": {"values": [id for id in verdicts if id]}})
+    if missing := verdicts.keys() - {document.id for document in documents}:
+        raise NotFound(f"{collection.name} has no image with the id {min(missing)!r}.")
+    changes = []
+    for word in words:
+        proper = _misspelling_of(word, collection, pointer)
+        for document in documents:
+            verdict = verdicts[document.id]
+            if proper and verdict == "no":
+                verdict = _rejecting_misspelt(document, word, proper, pointer.language)
+            changes.append((document, word, verdict))
+    return _record(collection, pointer, changes, by)
 
-    earlier = Corrections(collection, pointer.language, list(documents.values()))
-    # Later than all others, whatever the clocks of the machines that made them say.
-    now = max([time.time(), *(correction.at + 1e-3 for correction in earlier.all)])
-    corrections = []
-    for id, document in documents.items():
+
+def rename(collection: Collection, word: str, new: str, by: str = "") -> Action:
+    """Replaces a tag wherever it is, which merges it if the new one exists. Without a new one, it is removed."""
+    pointer, word, new = collection.pointer(), _checked(word), new and _checked(new)
+    language, old = pointer.language, key(word, pointer.language)
+    having = [{"term": {path: old}} for path in ((fields.TAGS,) if new else (fields.TAGS, fields.TEXT))]
+    if not (documents := _documents(collection, pointer, {"bool": {"should": having}})):
+        raise NotFound(f"No picture is tagged “{word}”. To stop it being predicted, index with `--never-predict`.")
+    changes: list[Change] = []
+    for document in documents:
+        if not new or key(new, language) != old:
+            is_only_taught = old in document.corrections and old not in (
+                key(t, language) for t in document.description.tags
+            )
+            changes.append((document, word, "none" if is_only_taught else "no"))
+        if new:
+            changes.append((document, new, "yes"))
+    return _record(collection, pointer, changes, by)
+
+
+def undo(collection: Collection, given: float) -> int:
+    """Brings back what an action replaced, where nobody has spoken since. Returns on how many documents."""
+    pointer = collection.pointer()
+    action = list(read_corrections(collection, {"term": {"given": given}}))
+    parts = (concerning(action[rows]) for rows in blocks(len(action), AT_ONCE))
+    documents = {document.id: document for part in parts for document in _documents(collection, pointer, part)}
+    known = Corrections(collection, pointer.language)
+    now, restored = _after(known), []
+    for document in documents.values():
+        for last in (each for each in known.newest(document).values() if each.given == given):
+            earlier = [each for each in known.on(document) if each.key == last.key and each.at < given]
+            back = earlier[-1] if earlier else replace(last, verdict="none", given=now)
+            restored.append(
+                replace(last, word=back.word, verdict=back.verdict, at=now, by=back.by, given=back.given or back.at)
+            )
+    if restored:
+        store(collection, restored)
+    _show(collection, pointer, action)
+    return len({correction.id for correction in restored})
+
+
+def _checked(word: str) -> str:
+    word = tidy(word.encode(errors="replace").decode())
+    if not tokens(word) or len(word) > MAX_WORD:
+        raise PsmError(f"A word needs a letter or digit, and at most {MAX_WORD} characters.")
+    return word
+
+
+def _documents(collection: Collection, pointer: Pointer, query: Json) -> list[Document]:
+    if (count := collection.engine.count(pointer.index, query)) > MAX_IMAGES:
+        raise PsmError(f"That would change {count:,} images, and one action may change {MAX_IMAGES:,}.")
+    found = collection.engine.search(pointer.index, {"query": query, "size": count, "_source": fields.GIVEN})
+    return list(filter(None, map(Document.of, found["hits"]["hits"])))
+
+
+def _misspelling_of(word: str, collection: Collection, pointer: Pointer) -> str:
+    """The collection's proper word that shares this one's key, if this one is in no dictionary."""
+    lexicon, language = collection.generation(pointer).lexicon, pointer.language
+    column = lexicon.columns.get(key(word, language))
+    proper = "" if column is None else lexicon.labels[column]
+    spelt_well = [all(is_ordinary(token, language) for token in tokens(each)) for each in (proper, word)]
+    return proper if spelt_well == [True, False] and key(proper, language) == key(word, language) else ""
+
+
+def _rejecting_misspelt(document: Document, word: str, proper: str, language: str) -> str:
+    """A rejection would take the proper word away too. So a taught misspelling is only taken back."""
+    taught = document.corrections.get(key(word, language))
+    if taught and label(taught["word"]) == label(word):
+        return "none"
+    raise PsmError(
+        f"“{word}” counts as “{proper}” here, so rejecting it would reject “{proper}”. "
+        f"If you mean that, reject “{proper}”. To mend the spelling, rename it under Words."
+    )
+
+
+def _after(earlier: Corrections) -> float:
+    """Now, but later than all others, whatever the clocks of the machines that made them say."""
+    return max([time.time(), *(correction.at + TICK for correction in earlier.all)])
+
+
+def _record(collection: Collection, pointer: Pointer, changes: list[Change], by: str) -> Action:
+    documents = list({document.id: document for document, _, _ in changes}.values())
+    earlier = Corrections(collection, pointer.language, documents if len(documents) <= AT_ONCE else ())
+    placeholders, now = collection.generation(pointer).lexicon.placeholder_pictures, _after(earlier)
+    said, new, before = [], [], {}
+    for document, word, verdict in changes:
         # Tied to a placeholder, the word would spread to every document that lacks a picture.
-        own = (image for image in document.images if image.picture not in generation.lexicon.placeholder_pictures)
+        own = (image for image in document.images if image.picture not in placeholders)
         hash, picture = next(((image.hash, image.picture) for image in own), ("", ""))
-        corrections.append(Correction(id, hash, picture, word_key, word, verdicts[id], now))
-    store(collection, corrections)
+        word_key = key(word, pointer.language)
+        said.append(Correction(document.id, hash, picture, word_key, word, verdict, now, by=by, given=now))
+        last = earlier.newest(document).get(word_key)
+        before[document.id] = last.verdict if last else "none"
+        if not last or (last.word, last.verdict, last.by) != (word, verdict, by):
+            new.append(said[-1])
+    if new:
+        store(collection, new)
+    # All of them, because a first try may have stored them and then failed.
+    _show(collection, pointer, said)
+    return Action(now, len({correction.id for correction in new}), before)
 
-    # Again if a re-index began or ended meanwhile, or these documents would be left with the old model's words.
+
+def _show(collection: Collection, pointer: Pointer, corrections: list[Correction]) -> None:
+    """Rewrites their documents, and again if a re-index began or ended meanwhile."""
     written = None
     while (pointer.switched_at, pointer.building, pointer.next_encoder) != written:
-        _apply(collection, pointer, corrections)
+        for rows in blocks(len(corrections), AT_ONCE):
+            _apply(collection, pointer, corrections[rows])
         written, pointer = (pointer.switched_at, pointer.building, pointer.next_encoder), collection.pointer()
-    before = {id: earlier.of(document).get(word_key) for id, document in documents.items()}
-    return {id: verdict["verdict"] if verdict else "none" for id, verdict in before.items()}
 
 
 def unmatched_verdicts(collection: Collection, pointer: Pointer) -> list[Note]:
