@@ -11,12 +11,14 @@ from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.ranker import RESCORE_WEIGHT, Like, Live
 from psm_es.results import Details, Results
 from psm_indexer.reports.status import status as read_status
-from psm_indexer.writing.teaching import teach as apply_teaching
+from psm_indexer.writing import teaching
 from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
 from psm_web.failures import describe
 from psm_web.review import least_sure
+from psm_web.security import owner
 from psm_web.service import flag, fraction, number, pictures, service
+from psm_web.vocabulary import list_words
 
 DSL_KEYS = ("text", "like", "all", "strictness", "literal", "filter", "window", "weight")
 
@@ -35,6 +37,7 @@ def health() -> tuple[Json, int]:
 
 @api.get("/api/status")
 def status() -> Json:
+    owner()
     return read_status(service().ranker.collection)
 
 
@@ -117,15 +120,48 @@ def review() -> Json:
     return least_sure(service().ranker, request.args.get("word", ""), number("size", 30, 200))
 
 
+@api.get("/api/vocabulary")
+def vocabulary() -> Json:
+    return list_words(service().ranker, request.args.get("containing", ""), number("offset", 0), number("size", 100))
+
+
 @api.post("/api/teach")
 def teach() -> Json:
-    body = json_body()
+    by, body = owner().name, json_body()
+    if "undo" in body:
+        count = teaching.undo(service().collection, typed(body, "undo", 0.0))
+        service().completion.forget()
+        return {"count": count}
     word = typed(body, "word", "")
+    ids = _all_hits(body) if "query" in body else strings(body.get("ids", []), "ids")
     verdicts: Json = typed(body, "verdicts", {})
-    verdicts |= dict.fromkeys(strings(body.get("ids", []), "ids"), typed(body, "verdict", "yes"))
-    before = apply_teaching(service().collection, word, verdicts)
+    verdicts |= dict.fromkeys(ids, typed(body, "verdict", "yes"))
+    words = strings(body.get("words", word), "words")
+    return _done(word, teaching.teach_words(service().collection, words, verdicts, by))
+
+
+def _all_hits(body: Json) -> list[str]:
+    strictness = None if body.get("strictness") is None else typed(body, "strictness", DEFAULT_STRICTNESS)
+    found = service().ranker.search(
+        typed(body, "query", ""), size=teaching.MAX_IMAGES, strictness=strictness, facets=True
+    )
+    if found["total"] > teaching.MAX_IMAGES:
+        raise PsmError(f"That search has {found['total']:,} hits, and one action may change {teaching.MAX_IMAGES:,}.")
+    return [hit["id"] for hit in found["hits"]]
+
+
+@api.post("/api/rename")
+def rename() -> Json:
+    by, body = owner().name, json_body()
+    if "to" not in body:
+        raise PsmError('Give the new word as "to". An empty one removes the word.')
+    word = typed(body, "word", "")
+    return _done(word, teaching.rename(service().collection, word, typed(body, "to", ""), by))
+
+
+def _done(word: str, action: teaching.Action) -> Json:
     service().completion.forget()
-    return {"word": word, "count": len(before), "undo": {"word": word, "verdicts": before}}
+    return {"word": word, "count": len(action.before), "changed": action.changed, "undo": {"undo": action.given}}
 
 
 @api.get("/api/retrain")
@@ -135,4 +171,5 @@ def retraining() -> Json:
 
 @api.post("/api/retrain")
 def retrain() -> tuple[Json, int]:
+    owner()
     return service().retraining.start(), 202

@@ -15,7 +15,7 @@ from psm_web.media import media
 from psm_web.pages import pages
 from psm_web.proxy import proxy
 from psm_web.search_state import SearchState
-from psm_web.security import Policy, add_headers
+from psm_web.security import Policy, add_headers, visitor
 from psm_web.service import Service
 
 
@@ -23,20 +23,23 @@ class InOrder(DefaultJSONProvider):
     sort_keys = False
 
 
-def create_app(collection: Collection, home: Path, policy: Policy | None = None) -> Flask:
+def create_app(
+    collection: Collection, home: Path, policy: Policy | None = None, lanes: capacity.Lanes | None = None
+) -> Flask:
+    guard, shared = policy or Policy(), lanes or capacity.Lanes()
     app = Flask(__name__)
     app.json = InOrder(app)
     app.config.update(MAX_CONTENT_LENGTH=uploads.MAX_BYTES, MAX_FORM_PARTS=100)
-    app.extensions["psm_es"] = Service(collection, home)
-    app.jinja_env.globals.update(name=collection.name, state=SearchState(), blank=SearchState())
+    app.extensions["psm_es"] = Service(collection, home, shared)
+    app.jinja_env.globals.update(name=collection.name, blank=SearchState(), visitor=visitor)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    guard, lane = policy or Policy(), capacity.Lane(capacity.REQUESTS, capacity.REQUESTS)
+    app.context_processor(lambda: {"state": SearchState.as_typed()})
 
     @app.before_request
     def admit() -> None:
-        guard.check(request)
+        g.visitor = guard.check(request)
         g.held = ExitStack()
-        g.held.enter_context(lane.enter())
+        g.held.enter_context(shared.requests.enter())
 
     @app.teardown_request
     def release(error: BaseException | None) -> None:

@@ -1,5 +1,6 @@
 """Bounded lanes, so that slow requests cannot hold up quick ones, and overload is refused at once."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,17 @@ class Lane:
     def enter(self) -> Iterator[None]:
         with _holding(self._admitted, 0), _holding(self._running, WAIT_SECONDS):
             yield
+
+
+class Lanes:
+    """Those of one server, which all its collections share."""
+
+    def __init__(self) -> None:
+        # Half the cores at most go to encoders and vector scans, so that word queries always find one free.
+        share = max(1, (os.cpu_count() or 2) // 2)
+        self.requests = Lane(REQUESTS, REQUESTS)
+        self.slow = Lane(share, SLOW_REQUESTS)
+        self.pictures = Lane(share + 1, PICTURE_REQUESTS)
 
 
 @contextmanager

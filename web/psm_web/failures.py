@@ -25,7 +25,7 @@ def describe(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, EngineHangs):
         return 503, "The search engine hangs", message
     if isinstance(error, EngineError) and error.status in (None, 502, 503, 504):
-        advice = "Start it, then reload this page. The local one starts with `psm-es engine start`."
+        advice = "The local one starts with `psm-es engine start`."
         return 503, "The search engine is not answering", f"{message} {advice}"
     if isinstance(error, Busy) or (isinstance(error, EngineError) and error.status == 429):
         return 503, "Busy", message
@@ -59,7 +59,7 @@ def respond(error: PsmError | HTTPException) -> Response:
     elif request.blueprint in ("api", "media") or request.path.startswith(("/api/", "/health")):
         response = jsonify(error=message)
     else:
-        response = make_response(render_template("problem.html", title=title, message=message))
+        response = make_response(render_template("problem.html", title=title, message=message, status=status))
     response.status_code = status
     if isinstance(error, HTTPException):
         response.headers.update([header for header in error.get_headers() if header[0] != "Content-Type"])

@@ -1,17 +1,22 @@
-"""Pictures, by id. They are always encoded anew, so no file's own bytes or metadata leave the server."""
+"""Pictures, by id. Only `/original` sends a file's own bytes: the others are encoded anew, without metadata."""
 
-from flask import Blueprint, Response, request
+import io
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from flask import Blueprint, Response, request, send_file
+from werkzeug.exceptions import Forbidden
 
 from psm_es.document.schema import Image
 from psm_es.errors import BadImage, NotFound
 from psm_es.images import decoding
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import open_cache
-from psm_indexer.features.locations import Locations
+from psm_indexer.features.locations import Locations, shown
+from psm_web.security import visitor
 from psm_web.service import number, service
 
 LARGE = 1600
-KEPT_SECONDS = 300
 
 media = Blueprint("media", __name__)
 
@@ -31,6 +36,24 @@ def picture() -> Response:
             return _jpeg(decoding.thumbnail(decoding.decode(_read(image, pointer), LARGE * 2 // 3), LARGE))
     except BadImage:
         return _jpeg(_small(image, pointer))
+
+
+@media.get("/original")
+def original() -> Response:
+    if not visitor().may_download:
+        raise Forbidden("This server does not give you original files. Its owner can allow that.")
+    image, pointer = _image()
+    try:
+        with service().pictures.enter():
+            # Whatever has taken the picture's place is sent only if it is a picture too.
+            if decoding.content_hash(data := _read(image, pointer)) != image.hash:
+                decoding.decode(data)
+    except BadImage as error:
+        raise NotFound(f"The original cannot be sent: {error}.") from error
+    name = "".join(filter(str.isprintable, PurePosixPath(unquote(shown(image.location))).name))
+    response = send_file(io.BytesIO(data), "application/octet-stream", True, name or "picture")
+    response.cache_control.private = True
+    return response
 
 
 def _image() -> tuple[Image, Pointer]:
@@ -62,4 +85,8 @@ def _small(image: Image, pointer: Pointer) -> bytes:
 
 
 def _jpeg(data: bytes) -> Response:
-    return Response(data, mimetype="image/jpeg", headers={"Cache-Control": f"private, max-age={KEPT_SECONDS}"})
+    """A browser may keep it, but asks each time whether it is the same: the file may have been edited."""
+    response = Response(data, mimetype="image/jpeg", headers={"Cache-Control": "private, no-cache"})
+    response.add_etag()
+    response.make_conditional(request)
+    return response

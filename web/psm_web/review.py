@@ -11,6 +11,8 @@ from psm_es.ranker import Live, Ranker
 from psm_es.text.words import key
 
 EXAMPLES = 8
+SURE = 0.9
+"""An image is not worth asking about if the model is this sure of a yes, or of a no."""
 
 
 def least_sure(ranker: Ranker, word: str, size: int) -> Json:
@@ -47,7 +49,8 @@ def _around_even_odds(ranker: Ranker, live: Live, column: int, word_key: str, si
             hits.append(
                 dict(shown.read_card(hit)) | {"probability": round(min(math.exp(hit["sort"][0] - certain), 1), 3)}
             )
-    return sorted({hit["id"]: hit for hit in hits}.values(), key=lambda hit: abs(hit["probability"] - CONFIDENT))[:size]
+    unsure = {hit["id"]: hit for hit in hits if 1 - SURE < hit["probability"] < SURE}
+    return sorted(unsure.values(), key=lambda hit: abs(hit["probability"] - CONFIDENT))[:size]
 
 
 def _candidates(ranker: Ranker, live: Live, word: str, word_key: str, size: int) -> list[Json]:

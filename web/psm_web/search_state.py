@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 
 from flask import request, url_for
 
+from psm_es.engine.dialect import Json
+from psm_es.errors import PsmError
 from psm_es.query.parse import MAX_WEIGHT, Part, parse
-from psm_web.service import flag
+from psm_web.service import flag, fraction
 
 WEIGHT_STEP = 2
 
@@ -16,6 +18,7 @@ class SearchState:
     chips: tuple[Part, ...] = ()
     sort: str = ""
     everything: bool = False
+    strictness: float | None = None
 
     @staticmethod
     def from_request() -> "SearchState":
@@ -27,15 +30,36 @@ class SearchState:
         ]
         if examples := [part for part in typed if part.field == "like"]:
             text = " ".join(str(part) for part in typed if part not in examples)
-        return SearchState(text, tuple(dict.fromkeys(chips + examples)), request.values.get("sort", ""), flag("all"))
+        if (field := request.values.get("range")) is not None:
+            chips = [chip for chip in chips if not (chip.field == field and ".." in chip.value and not chip.quoted)]
+            ends = ["".join(request.values.get(end, "").split()) for end in ("from", "to")]
+            chips += [Part("..".join(ends), field)] if any(ends) else []
+        sort = request.values.get("sort", "")
+        return SearchState(text, tuple(dict.fromkeys(chips + examples)), sort, flag("all"), fraction("strictness"))
+
+    @staticmethod
+    def as_typed() -> "SearchState":
+        """For any page's box, which keeps its text even if the search cannot be read."""
+        if request.method != "GET":
+            return SearchState()
+        try:
+            return SearchState.from_request()
+        except PsmError:
+            return SearchState(request.args.get("q", ""))
 
     @property
     def query(self) -> str:
         return " ".join([*map(str, self.chips), self.text]).strip()
 
-    def url(self, endpoint: str = "pages.search", **more: str | int) -> str:
-        given = {"q": self.text, "with": list(map(str, self.chips)), "sort": self.sort, "all": "true" * self.everything}
-        return url_for(endpoint, **{name: value for name, value in (given | more).items() if value})  # type: ignore[arg-type]
+    @property
+    def options(self) -> Json:
+        """For `Ranker.search`."""
+        return {"all": self.everything, "sort": self.sort, "strictness": self.strictness}
+
+    def url(self, endpoint: str = "pages.search", **more: str | int | None) -> str:
+        given: Json = {"q": self.text, "with": list(map(str, self.chips)), "sort": self.sort}
+        given |= {"all": "true" if self.everything else "", "strictness": self.strictness, **more}
+        return url_for(endpoint, **{name: value for name, value in given.items() if value not in (None, "", [])})
 
     def adding(self, field: str, value: str, negated: bool = False) -> "SearchState":
         # Quoted, so that a value with two dots is not read as a range.

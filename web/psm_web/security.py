@@ -1,4 +1,4 @@
-"""Who may ask: the Host header, the token, proxies, and writes from other sites."""
+"""Who may ask, and for what: the Host header, the passwords, proxies, and writes from other sites."""
 
 import hmac
 import ipaddress
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from flask import Request, Response
+from flask import Request, Response, g
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
@@ -22,6 +22,7 @@ HEADERS = {
 }
 _FORWARDING = ("forwarded", "x-forwarded", "x-original-", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip")
 """How the names of the headers that proxies add begin."""
+LONGEST_USER = 100
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
@@ -37,17 +38,47 @@ def is_loopback(host: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Visitor:
+    """Whoever sent a request."""
+
+    name: str = ""
+    is_owner: bool = False
+    may_download: bool = False
+
+
+def visitor() -> Visitor:
+    found: Visitor = g.get("visitor", Visitor())
+    return found
+
+
+def owner() -> Visitor:
+    """The visitor, for a route that a viewer may not use."""
+    if not visitor().is_owner:
+        raise Forbidden("This password is for searching only. That needs the one in PSM_ES_TOKEN.")
+    return visitor()
+
+
+@dataclass(frozen=True)
 class Policy:
     bind: str = "127.0.0.1"
     token: str = field(default="", repr=False)
     names: Sequence[str] = ()
     """Other host names by which the server is reached."""
+    read_token: str = field(default="", repr=False)
+    """The password of viewers, who search and do not teach."""
+    originals: bool = True
+    share_originals: bool = False
+    """Whether viewers get the original files too, with the metadata inside them."""
 
     def __post_init__(self) -> None:
+        if self.read_token and self.token in ("", self.read_token):
+            raise PsmError("PSM_ES_READ_TOKEN needs a different password in PSM_ES_TOKEN, for those who teach.")
+        if self.share_originals and not self.originals:
+            raise PsmError("Give either --share-originals or --no-originals.")
         if not self.token and not all(map(is_loopback, [self.bind, *self.names])):
             raise PsmError("Serving beyond this machine needs a password. Put one in PSM_ES_TOKEN.")
 
-    def check(self, request: Request) -> None:
+    def check(self, request: Request) -> Visitor:
         # Another site can point a name of its own at this address, so only known names are answered.
         host = urlsplit(f"//{request.host}").hostname or ""
         public = not is_loopback(self.bind) and (_address(host) or host in (self.bind, socket.gethostname().lower()))
@@ -58,20 +89,22 @@ class Policy:
                 "This request came through a proxy (it has a proxy's headers, or is HTTP/1.0), and serving beyond "
                 "this machine needs a password. Put one in PSM_ES_TOKEN."
             )
-        if self.token and request.path != "/health" and not self._knows_token(request):
+        is_owner = not self.token or _knows(request, self.token)
+        if not (is_owner or request.path == "/health" or _knows(request, self.read_token)):
             raise Unauthorized(
                 "Give the password, under any user name.",
                 www_authenticate=WWWAuthenticate("basic", {"realm": "psm-es"}),
             )
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             raise Forbidden("Other sites may not send requests here.")
+        name = request.authorization.username if request.authorization else ""
+        return Visitor((name or "")[:LONGEST_USER], is_owner, self.originals and (is_owner or self.share_originals))
 
-    def _knows_token(self, request: Request) -> bool:
-        given = request.authorization
-        secret = given and (
-            given.password if given.type == "basic" else request.headers["Authorization"].partition(" ")[2]
-        )
-        return hmac.compare_digest((secret or "").encode(), self.token.encode())
+
+def _knows(request: Request, password: str) -> bool:
+    given = request.authorization
+    secret = given and (given.password if given.type == "basic" else request.headers["Authorization"].partition(" ")[2])
+    return bool(password) and hmac.compare_digest((secret or "").encode(), password.encode())
 
 
 def _was_forwarded(request: Request) -> bool:

@@ -1,6 +1,6 @@
 """What the routes share."""
 
-import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,18 +18,18 @@ from psm_web.uploads import Uploads
 
 
 class Service:
-    def __init__(self, collection: Collection, home: Path) -> None:
+    def __init__(self, collection: Collection, home: Path, lanes: capacity.Lanes) -> None:
         self.collection = collection
         self.home = home
         self.uploads = Uploads(home / "uploads" / collection.name)
-        # Half the cores at most go to encoders and vector scans, so that word queries always find one free.
-        share = max(1, (os.cpu_count() or 2) // 2)
-        slow = capacity.Lane(share, capacity.SLOW_REQUESTS)
-        self.pictures = capacity.Lane(share + 1, capacity.PICTURE_REQUESTS)
+        self.pictures, slow = lanes.pictures, lanes.slow
+        self.writing = threading.Lock()
+        """Held by a retraining or a pass of `--watch`, so that one waits for the other."""
+        self.watch_error = ""
         impatient = collection.engine.impatient()
         self.ranker = Ranker(impatient, collection.name, named_examples=self.uploads.example, slow_lane=slow.enter)
         self.completion = Completion(self.ranker)
-        self.retraining = Retraining(collection, self.ranker)
+        self.retraining = Retraining(collection, self.ranker, self.writing)
 
 
 def service() -> Service:

@@ -1,21 +1,36 @@
 // The search box: pictures by drop, paste or pick, and completion of words.
-import { call, notify } from "./notice.js";
+import { call, notify, recall, remember } from "./notice.js";
 
+const LONGEST_PHRASE = 3;
+const OPTIONS = 8;
 const form = document.querySelector("#search");
 const picker = document.querySelector("#files");
 
 async function addPictures(files) {
-  let added = 0;
-  for (const file of [...files]) {
+  if (!files.length) return;
+  const [picked, refusals] = [[...files], []];
+  for (const file of picked) {
     notify(`Reading ${file.name}…`);
-    const upload = await call("/api/uploads", file);
-    if (!upload) break;
-    form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "with", value: `like:${upload.id}`, className: "new" }));
-    added += 1;
+    const upload = await call("/api/uploads", file, (error) => refusals.push(`${file.name}: ${error}`));
+    if (upload) form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "with", value: `like:${upload.id}`, className: "new" }));
   }
   picker.value = "";
-  if (added) form.submit();
+  if (refusals.length === picked.length) return notify(refusals.join(" "));
+  remember("refusals", refusals.join(" "));
+  form.submit();
 }
+
+// A link or form that changes the search takes along what has been typed since.
+document.addEventListener("click", ({ target }) => {
+  const link = target.closest("[data-keeps-text] a");
+  if (!link || form.q.value === form.q.defaultValue) return;
+  const address = new URL(link.href);
+  address.searchParams.set("q", form.q.value);
+  link.href = address;
+});
+document.addEventListener("submit", ({ target }) => {
+  if (target.closest("[data-keeps-text]")) target.q.value = form.q.value;
+});
 
 document.querySelector("#pick").addEventListener("click", () => picker.click());
 picker.addEventListener("change", () => addPictures(picker.files));
@@ -38,10 +53,10 @@ document.addEventListener("keydown", (event) => {
   form.q.select();
 });
 // Back may restore this page as it was left, with an upload that its address does not have.
-addEventListener("pageshow", (event) => {
-  if (!event.persisted || !form.querySelector(".new")) return;
+addEventListener("pageshow", () => {
   form.querySelectorAll(".new").forEach((input) => input.remove());
-  document.querySelector("#notice").hidden = true;
+  if (recall("refusals")) notify(recall("refusals"));
+  remember("refusals", null);
 });
 
 function complete(input, number) {
@@ -50,7 +65,12 @@ function complete(input, number) {
   Object.assign(input, { role: "combobox", ariaAutoComplete: "list", ariaExpanded: "false" });
   input.setAttribute("aria-controls", list.id);
   const inQuery = input.dataset.complete === "last";
-  const typed = () => (inQuery ? input.value.match(/(?:^|\s)-?([^\s:"^]*)$/)?.[1] ?? "" : input.value);
+  // What may be the start of a word or phrase, the longest first: `casual sh`, and then `sh`.
+  function beginnings() {
+    if (!inQuery) return [input.value.split(/[,;]/).at(-1).trimStart()].filter(Boolean);
+    const words = input.value.match(/(?:^|\s)-?((?:[^\s:"^-][^\s:"^]* )*[^\s:"^]+)$/)?.[1].split(" ").slice(-LONGEST_PHRASE) ?? [];
+    return words.map((_, start) => words.slice(start).join(" ").replace(/^-/, "")).filter(Boolean);
+  }
   let active = -1;
 
   function mark(index) {
@@ -62,10 +82,10 @@ function complete(input, number) {
 
   function show(words) {
     list.replaceChildren(
-      ...words.map(({ word, count }, place) => {
+      ...words.map(({ word, count, typed }, place) => {
         const option = Object.assign(document.createElement("li"), { id: `${list.id}-${place}`, role: "option" });
         option.append(word, Object.assign(document.createElement("small"), { textContent: count.toLocaleString() }));
-        option.addEventListener("mousedown", (event) => (event.preventDefault(), choose(word)));
+        option.addEventListener("mousedown", (event) => (event.preventDefault(), choose(word, typed)));
         return option;
       }),
     );
@@ -74,29 +94,30 @@ function complete(input, number) {
     mark(-1);
   }
 
-  function choose(word) {
+  function choose(word, typed) {
     const quoted = inQuery && /[\s:"^]|^-/.test(word) ? JSON.stringify(word) : word;
-    // `polar be` completes to `polar bear`, not to `polar "polar bear"`.
-    const starts = [...input.value.matchAll(/[^\s-]\S*/g)].map((match) => match.index);
-    const start = starts.find((at) => word.startsWith(input.value.slice(at).toLowerCase()));
-    input.value = input.value.slice(0, inQuery ? (start ?? input.value.length - typed().length) : 0) + quoted;
+    input.value = input.value.slice(0, -typed.length) + quoted;
     show([]);
     if (inQuery) input.form.submit();
   }
 
   input.addEventListener("input", async () => {
-    const prefix = typed();
+    const text = input.value;
     mark(-1);
-    const response = prefix && (await fetch(`/api/words?size=8&prefix=${encodeURIComponent(prefix)}`).catch(() => null));
-    const words = response?.ok ? (await response.json()).words : [];
-    if (prefix === typed() && document.activeElement === input) show(words);
+    const replies = beginnings().map(async (typed) => {
+      const reply = await call(`/api/words?size=${OPTIONS}&prefix=${encodeURIComponent(typed)}`, undefined, () => {});
+      return reply?.words.map((entry) => ({ ...entry, typed })) ?? [];
+    });
+    const found = (await Promise.all(replies)).flat();
+    const words = found.filter((entry, place) => found.findIndex((other) => other.word === entry.word) === place);
+    if (text === input.value && document.activeElement === input) show(words.slice(0, OPTIONS));
   });
   input.addEventListener("blur", () => show([]));
   input.addEventListener("keydown", (event) => {
     const [step, count] = [{ ArrowDown: 1, ArrowUp: -1 }[event.key], list.children.length];
     if (list.hidden) return;
     if (step) mark(((active + 1 + step + count + 1) % (count + 1)) - 1);
-    else if (event.key === "Enter" && active >= 0) choose(list.children[active].firstChild.data);
+    else if (event.key === "Enter" && active >= 0) list.children[active].dispatchEvent(new Event("mousedown"));
     else if (event.key === "Escape") show([]);
     else return;
     event.preventDefault();

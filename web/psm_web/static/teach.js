@@ -1,83 +1,110 @@
-// Confirming, rejecting and adding words, with undo; and retraining.
-import { call, notify } from "./notice.js";
+// Confirming, rejecting, adding and renaming words, with undo.
+import { actions, call, fetchPage, notify, recall, remember } from "./notice.js";
+import "./retrain.js";
+import "./round.js";
+import { selected, selection } from "./selection.js";
 
-const selection = document.querySelector("#selection");
-const detail = document.querySelector("[data-reload]");
-const ticked = () => [...document.querySelectorAll(".select:checked")].map((box) => box.closest("[data-id]").dataset.id);
-// In the tab's storage, so that undo outlives a reload.
-const undos = JSON.parse(sessionStorage.undos ?? "[]");
+const KEPT_ACTIONS = 50;
+const VERBS = { yes: "Added", no: "Rejected", none: "Took back" };
+const quoted = (words) => words.map((word) => `“${word}”`).join(", ");
+const pictures = (count) => `${count.toLocaleString()} ${count === 1 ? "picture" : "pictures"}`;
+const typedWords = (form) => form.word.value.split(/[,;]/).map((word) => word.trim()).filter(Boolean);
 
-function report(text, verdicts) {
-  sessionStorage.undos = JSON.stringify(undos.slice(-50));
-  if (detail?.dataset.id in verdicts) {
-    sessionStorage.notice = text;
-    return location.reload();
-  }
+// One change at a time, in the order of the clicks.
+let queue = Promise.resolve();
+const inTurn = (work) => (queue = queue.then(work, work));
+
+// Each tile shows the newest verdict that this tab gave it. In a round of Teach, only those on its word count.
+function markHits() {
+  const newestFirst = actions().reverse();
   for (const hit of document.querySelectorAll(".hit")) {
-    if (Object.hasOwn(verdicts, hit.dataset.id)) hit.dataset.verdict = verdicts[hit.dataset.id];
+    const word = hit.querySelector("[data-word]")?.dataset.word;
+    const action = newestFirst.find((each) => each.ids.includes(hit.dataset.id) && (!word || each.words.includes(word)));
+    if (action) hit.dataset.verdict = action.verdict;
+    else delete hit.dataset.verdict;
+    const said = hit.querySelector(".said");
+    if (said) said.textContent = action ? `${{ yes: "✓", no: "✕", none: "↶" }[action.verdict]} ${action.words.join(", ")}` : "";
   }
-  notify(text, { undo: undos.length > 0, retrain: true });
 }
 
-async function teach(word, ids, verdict) {
-  const reply = await call("/api/teach", { word, ids, verdict });
+async function refresh() {
+  const parts = [...document.querySelectorAll("[data-fresh]")];
+  const page = parts.length && (await fetchPage());
+  for (const { id } of page ? parts : []) {
+    const fresh = page.getElementById(id);
+    if (fresh) document.getElementById(id).replaceChildren(...fresh.children);
+  }
+}
+
+function changed(text, kept) {
+  remember("actions", kept.slice(-KEPT_ACTIONS));
+  remember("dismissed", false);
+  notify(text);
+  markHits();
+  document.dispatchEvent(new Event("taught"));
+}
+
+async function act(path, body, describe, shown = { ids: [] }) {
+  const reply = await call(path, body);
   if (!reply) return false;
-  undos.push(reply.undo);
-  const verb = { yes: "Added", no: "Rejected", none: "Took back" }[verdict];
-  report(`${verb} “${word}” on ${ids.length} ${ids.length === 1 ? "picture" : "pictures"}.`, Object.fromEntries(ids.map((id) => [id, verdict])));
+  const text = describe(pictures(reply.count));
+  changed(text, reply.changed ? [...actions(), { text, undo: reply.undo, ...shown }] : actions());
   return true;
 }
 
+const teach = (words, verdict, which, ids = which.ids) =>
+  inTurn(() => act("/api/teach", { words, verdict, ...which }, (count) => `${VERBS[verdict]} ${quoted(words)} on ${count}.`, { ids, words, verdict }));
+
+function rename(word, to) {
+  const done = to ? `Renamed “${word}” to “${to}” on` : `Removed “${word}” from`;
+  inTurn(() => act("/api/rename", { word, to }, (count) => `${done} ${count}. Retrain, so that predictions follow.`));
+}
+
 async function undo() {
-  const last = undos.at(-1);
-  if (!(await call("/api/teach", last))) return;
-  undos.pop();
-  report(`Undid “${last.word}”.`, last.verdicts);
+  const last = actions().at(-1);
+  const reply = last && (await call("/api/teach", last.undo));
+  if (reply) changed(reply.count ? `Undone: ${last.text}` : "Nothing was undone, because someone has given a later verdict.", actions().slice(0, -1));
 }
 
-async function follow(run) {
-  sessionStorage.retraining = "yes";
-  for (; run?.state === "running"; run = await call("/api/retrain")) {
-    notify(`Retraining: ${run.stage.toLowerCase()}…`, { progress: run });
-    await new Promise((resolve) => setTimeout(resolve, 500));
-  }
-  if (!run) return;
-  delete sessionStorage.retraining;
-  if (run.state !== "idle") notify(run.state === "done" ? "Retrained. Searches now use what you taught." : run.error);
+function askForName(word) {
+  const dialog = document.querySelector("#renaming");
+  const input = dialog.querySelector("input");
+  dialog.querySelector("h1 span").textContent = input.value = word;
+  dialog.returnValue = "";
+  dialog.onclose = () => dialog.returnValue === "rename" && rename(word, input.value);
+  dialog.showModal();
+  input.select();
 }
 
-function showSelection() {
-  selection.hidden = !ticked().length;
-  document.querySelector("#selected").textContent = `${ticked().length} selected`;
-}
-
-document.addEventListener("click", async ({ target }) => {
-  const button = target.closest("button");
-  if (button?.dataset.teach) teach(button.dataset.word, [button.closest("[data-id]").dataset.id], button.dataset.teach);
-  else if (button?.id === "undo") undo();
-  else if (button?.matches("[data-retrain]")) follow(await call("/api/retrain", {}));
-});
-document.addEventListener("change", showSelection);
-addEventListener("pageshow", showSelection);
-document.addEventListener("keydown", (event) => {
-  // From a ticked picture straight to the word, past the rest of an endless grid.
-  if (event.key !== "Enter" || !event.target.matches(".select") || selection.hidden) return;
-  event.preventDefault();
-  selection.word.focus();
-});
-selection.addEventListener("reset", () => {
-  document.querySelectorAll(".select:checked").forEach((box) => (box.checked = false));
-  showSelection();
+document.addEventListener("click", ({ target, detail }) => {
+  // The second click of a double click is no second action.
+  if (detail > 1 || !target.matches("button")) return;
+  const word = target.closest("[data-word]")?.dataset.word;
+  if (target.dataset.teach) teach([word], target.dataset.teach, { ids: [target.closest("[data-id]").dataset.id] });
+  else if (target.id === "undo") inTurn(undo);
+  else if (target.matches("[data-remove]")) rename(word, "");
+  else if (target.matches("[data-rename]")) askForName(word);
 });
 selection.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (await teach(selection.word.value, ticked(), event.submitter.value)) selection.reset();
+  if (await teach(typedWords(selection), event.submitter.value, ...selected())) selection.reset();
 });
-document.querySelector("#add-word")?.addEventListener("submit", (event) => {
+document.querySelector("#add-word")?.addEventListener("submit", async (event) => {
+  const form = event.target;
   event.preventDefault();
-  teach(event.target.word.value, [detail.dataset.id], "yes");
+  if (await teach(typedWords(form), "yes", { ids: [form.closest("[data-id]").dataset.id] })) form.reset();
+});
+document.addEventListener("hits", markHits);
+document.addEventListener("taught", () => inTurn(refresh));
+addEventListener("pageshow", ({ persisted }) => {
+  markHits();
+  if (persisted) inTurn(refresh);
 });
 
-if (sessionStorage.notice) notify(sessionStorage.notice, { undo: undos.length > 0, retrain: true });
-delete sessionStorage.notice;
-if (sessionStorage.retraining) call("/api/retrain").then(follow);
+function offerUndo() {
+  document.querySelector("#notice").hidden = true;
+  if (actions().length && !recall("dismissed")) notify(actions().at(-1).text);
+}
+
+offerUndo();
+addEventListener("pageshow", ({ persisted }) => persisted && offerUndo());

@@ -1,0 +1,34 @@
+// Pages that wait for an index or for the engine, and the banner that follows a run.
+import { fetchPage, pause, recall, remember } from "./notice.js";
+
+const EVERY = 3000;
+const box = document.querySelector("#q");
+
+async function wait() {
+  for (let waiting; (waiting = document.querySelector("[data-waiting]")); ) {
+    await pause(EVERY);
+    const page = await fetchPage();
+    const still = page?.querySelector("[data-waiting]");
+    if (still) waiting.replaceWith(still);
+    else if (page?.querySelector("#main")) {
+      remember("typed", box.value);
+      return location.reload();
+    }
+  }
+}
+
+async function follow() {
+  for (let banner; (banner = document.querySelector("[data-follow]")); ) {
+    await pause(EVERY);
+    const fresh = (await fetchPage(banner.dataset.follow))?.querySelector("#standing");
+    if (fresh && fresh.outerHTML !== banner.outerHTML) banner.replaceWith(fresh);
+  }
+}
+
+if (recall("typed")) {
+  box.value = recall("typed");
+  box.focus();
+}
+remember("typed", null);
+if (document.querySelector("[data-waiting]")) wait();
+else follow();
