@@ -18,7 +18,7 @@ from pictures import ids, kinds, png
 from psm_es import PsmError
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
-from psm_web import capacity, uploads
+from psm_web import capacity, review, uploads
 from psm_web.app import create_app
 from psm_web.security import Policy
 
@@ -94,12 +94,15 @@ def test_pictures_are_made_again_with_an_empty_cache(web):
         assert Image.open(io.BytesIO(web.get(f"/{route}?id=blue-dots-1").data)).size == (128, 96)
 
 
-def test_completion_and_review(web):
+def test_completion_and_review(web, monkeypatch):
     assert web.get("/api/words?prefix=Gr").json["words"] == [{"word": "green", "count": 20}]
     assert {"word": "marie curie", "count": 1} in web.get("/api/words?prefix=cur").json["words"]
+    assert all(0.1 < hit["probability"] < 0.9 for hit in web.get("/api/review?word=green").json["hits"])
+    monkeypatch.setattr(review, "SURE", 2)
     unsure = web.get("/api/review?word=green&size=5").json["hits"]
     distances = [abs(hit["probability"] - 0.5) for hit in unsure]
     assert (len(unsure), distances) == (5, sorted(distances))
+    assert distances[-1] > 0.4
     assert not any("green" in hit["tags"] for hit in unsure)
     # On a tagged image, a tag that was left out is less likely than its picture says.
     for hit in (hit for hit in web.get("/api/review?word=green&size=30").json["hits"] if not hit["tags"]):
@@ -294,3 +297,39 @@ def test_literal_strictness_and_read_as_in_every_way_to_query(shared, web):
     assert found(text="blue", strictness=0)[1] > found(text="blue", strictness=1)[1]
     assert web.get("/api/search?strictness=2").status_code == 400
     assert web.post("/api/dsl", json={"text": "red", "strictness": -1}).status_code == 400
+
+
+def test_concepts_share_out_the_pictures_and_are_named_by_their_members(shared, web):
+    concepts = web.get("/api/concepts?size=100").json["concepts"]
+    members = [ids(shared.search(f"concept:{each['concept']}")) for each in concepts]
+    assert [len(each) for each in members] == [each["count"] for each in concepts]
+    assert sorted(id for each in members for id in each) == sorted(row["id"] for row in shared.rows)
+    for concept, found in zip(concepts, members, strict=True):
+        assert 2 * sum(concept["words"][0] in id for id in found) > len(found), concept
+    assert len(shared.search(f"-concept:{concepts[0]['concept']}")["hits"]) == 60 - concepts[0]["count"]
+
+
+def test_a_viewer_searches_and_gets_originals_only_if_the_owner_shares_them(shared, home):
+    def client(**options):
+        return create_app(shared.collection, home, Policy(token="teach", read_token="look", **options)).test_client()
+
+    web, viewer, owner, original = client(), ("vic", "look"), ("ola", "teach"), "/original?id=red-dots-1"
+    for path in ("/?q=red", "/image?id=red-dots-1&q=red", "/words", "/concepts"):
+        reply = web.get(path, auth=viewer)
+        assert reply.status_code == 200
+        for withheld in ("data-teach", "data-rename", 'class="select"', "/original", str(shared.folder)):
+            assert withheld not in reply.text, path
+    assert str(shared.folder) in web.get("/image?id=red-dots-1", auth=owner).text
+    for path in ("/api/teach", "/api/rename", "/api/retrain"):
+        assert web.post(path, json={"word": "red", "to": "", "ids": ["red-dots-1"]}, auth=viewer).status_code == 403
+    assert [web.get(path, auth=viewer).status_code for path in (original, "/api/status", "/review")] == [403] * 3
+    assert web.get("/api/search", auth=("vic", "")).status_code == 401
+
+    sent = web.get(original, auth=owner)
+    assert sent.data == (shared.folder / "reddots-1.png").read_bytes()
+    assert sent.headers["Content-Disposition"] == "attachment; filename=reddots-1.png"
+    assert client(share_originals=True).get(original, auth=viewer).data == sent.data
+    assert client(originals=False).get(original, auth=owner).status_code == 403
+    for tokens in ({"read_token": "look"}, {"token": "same", "read_token": "same"}):
+        with pytest.raises(PsmError, match="PSM_ES_READ_TOKEN"):
+            Policy(**tokens)

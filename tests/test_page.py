@@ -3,19 +3,31 @@
 import base64
 import io
 import os
+import re
 import shutil
+import threading
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pillow_heif
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
+from werkzeug import Response
 
+from conftest import Site
 from engines import require
-from faults import serving
+from faults import faulty, serving
 from pictures import draw, png
+from psm_es.engine.connect import connect
+from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer
+from psm_indexer import progress
+from psm_indexer.sources import demo
 from psm_indexer.state.lease import leased
+from psm_web import retraining
 from psm_web.app import create_app
+from psm_web.security import Policy
 
 HOSTILE = '<img src=x onerror="window.pwned=1">\'"&{{7*7}}'
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
@@ -36,10 +48,11 @@ def site(nodes, site_on):
 
 
 @contextmanager
-def visiting(browser, site, home, **options):
+def visiting(browser, site, home, policy=None, collection=None, **options):
     """Fails on a script error, a policy violation, or a request to another host."""
     faults = []
-    with serving(create_app(site.collection, home)) as url, browser.new_context(base_url=url, **options) as context:
+    app = create_app(collection or site.collection, home, policy)
+    with serving(app) as url, browser.new_context(base_url=url, **options) as context:
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
@@ -49,11 +62,35 @@ def visiting(browser, site, home, **options):
     assert faults == []
 
 
+@pytest.fixture(scope="module")
+def shop(nodes, tmp_path_factory):
+    """One collection for the tests that change nothing, or only words of their own."""
+    site = Site(nodes("opensearch"), tmp_path_factory.mktemp("shop"), "page-shop")
+    site.rows[0]["tags"] += ["casual shoes"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PSM_ES_HOME", str(tmp_path_factory.mktemp("home")))
+        site.index()
+    yield site
+    site.remove()
+
+
 @pytest.fixture
-def page(browser, site, home):
-    site.index()
-    with visiting(browser, site, home) as opened:
+def page(browser, shop, home):
+    with visiting(browser, shop, home) as opened:
         yield opened
+
+
+def click(page, name, role="link"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name).first.click()
+
+
+def said(page, text):
+    expect(page.get_by_role("status")).to_contain_text(text)
+
+
+def tagged(site, word):
+    return sorted(hit["id"] for hit in site.search(f"tag:{word}")["hits"])
 
 
 def shown(page):
@@ -98,11 +135,15 @@ def test_an_uploaded_heic_with_text(page):
     heic = io.BytesIO()
     pillow_heif.from_pillow(draw("red", "dots", 33)).save(heic, quality=95)
     page.fill("#q", "blue")
+    good = {"name": "IMG_1.HEIC", "mimeType": "image/heic", "buffer": heic.getvalue()}
     with page.expect_navigation():
-        page.set_input_files("#files", {"name": "IMG_1.HEIC", "mimeType": "image/heic", "buffer": heic.getvalue()})
+        page.set_input_files("#files", [{"name": "bad.png", "mimeType": "image/png", "buffer": b"words"}, good])
+    said(page, "bad.png: The picture was refused")
     assert {id[:9] for id in shown(page)[:5]} == {"blue-dots"}
+    page.fill("#q", "green")
     page.get_by_label("More weight for picture 1").click()
     expect(page.locator(".weight")).to_have_text("2×")
+    assert page.input_value("#q") == "green"
     page.get_by_label("Remove picture 1").click()
     expect(page.locator("header .chip")).to_have_count(0)
 
@@ -132,31 +173,195 @@ def test_a_negated_example(page):
     assert after.index("red-stripes") > before
 
 
-def test_teaching_undo_and_retraining(page):
-    search(page, "blue dots")
-    for number in range(5):
-        page.locator(f"[data-id=blue-dots-{number}] .select").check()
-    page.get_by_label("Word to teach").fill("zorblax")
-    page.get_by_role("button", name="Shows it").click()
-    expect(page.get_by_role("status")).to_contain_text("Added “zorblax” on 5")
-    page.get_by_role("button", name="Retrain").click()
-    expect(page.get_by_role("status")).to_contain_text("Retrained")
-    search(page, "zorblax split:test")
-    assert {id[:9] for id in shown(page)[:3]} == {"blue-dots"}
+def test_teaching_undo_and_retraining(browser, site, home, monkeypatch):
+    site.index()
+    trained, go_on, refit = threading.Event(), threading.Event(), retraining.refit
 
-    page.locator("[data-id=blue-dots-9] .open").click()
-    expect(page.locator("#why")).to_contain_text("zorblax")
-    page.get_by_label("Reject zorblax").click()
-    expect(page.locator("#tags .negated")).to_contain_text("zorblax")
+    def held(*arguments):
+        result = refit(*arguments)
+        trained.set()
+        assert go_on.wait(60)
+        return result
+
+    monkeypatch.setattr(retraining, "refit", held)
+    login = {"username": "ann", "password": "teach"}
+    with visiting(browser, site, home, Policy(token="teach"), http_credentials=login) as page:
+        search(page, "blue dots split:train")
+        page.locator(".select").nth(0).check()
+        page.locator(".select").nth(4).click(modifiers=["Shift"])
+        page.get_by_label("Word to teach").fill("zorblax, June; sale")
+        page.get_by_role("button", name="Shows it").click()
+        said(page, "Added “zorblax”, “June”, “sale” on 5")
+        page.get_by_role("button", name="Retrain").click()
+        assert trained.wait(60)
+        page.locator(".select").nth(6).check()
+        page.get_by_label("Word to teach").fill("tardy")
+        page.get_by_role("button", name="Shows it").click()
+        said(page, "Added “tardy”")
+        expect(page.locator("#training")).to_contain_text("Retraining")
+        go_on.set()
+        expect(page.locator("#training")).to_contain_text(
+            re.compile("learned.*zorblax.*not learn “June”.*“tardy” came")
+        )
+        page.get_by_role("button", name="Undo").click()
+        said(page, "Undone: Added “tardy”")
+        search(page, "zorblax split:test")
+        assert {id[:9] for id in shown(page)[:3]} == {"blue-dots"}
+
+        page.locator("[data-id=blue-dots-9] .open").click()
+        expect(page.locator("#why")).to_contain_text("The model sees “zorblax”")
+        page.get_by_label("Reject zorblax").click()
+        expect(page.locator("#tags .negated")).to_contain_text(re.compile(r"zorblax\s+ann, \d{4}-"))
+        page.goto("/words")
+        click(page, "1 rejected for zorblax")
+        assert shown(page) == ["blue-dots-9"]
+        page.go_back()
+        page.go_back()
+        page.get_by_role("button", name="Undo").dblclick()
+        expect(page.locator("#predicted")).to_contain_text("zorblax")
+        page.get_by_label("Add a word").fill("last")
+        page.keyboard.press("Enter")
+        said(page, "Added “last”")
+        assert len(tagged(site, "zorblax")) == 5
+
+
+def test_a_round_of_teaching_has_progress_and_an_end(page, shop):
+    page.goto("/review?word=quux")
+    first, second, *others = shown(page)
+    for _ in range(2):
+        page.locator(f"[data-id={first}] [data-teach=yes]").click()
+    page.locator(f"[data-id={second}] [data-teach=no]").click()
+    expect(page.locator("#answered")).to_have_text("2 of 12")
+    expect(page.locator("#ended")).to_be_hidden()
+    for id in others:
+        page.locator(f"[data-id={id}] [data-skip]").click()
+    expect(page.locator("#outcome")).to_contain_text("found 0 pictures before, and finds 1 now")
+    expect(page.locator("#ended")).to_be_visible()
+    for undone in ("Rejected", "Added"):
+        page.get_by_role("button", name="Undo").click()
+        said(page, f"Undone: {undone}")
+    assert tagged(shop, "quux") == []
+    click(page, "Next pictures")
+    assert {first, second, *others}.isdisjoint(shown(page))
+
+
+def test_naming_a_concept_and_renaming_the_word(page, shop):
+    page.goto("/concepts")
+    count = int(page.locator(".cards small").first.inner_text().split()[0])
+    with page.expect_navigation():
+        page.locator(".cards a").first.click()
+    members = sorted(shown(page))
+    page.get_by_role("button", name=f"Name all {count}").click()
+    page.keyboard.type("motif")
+    page.keyboard.press("Enter")
+    said(page, f"on {count} pictures")
+    assert tagged(shop, "motif") == members
+
+    page.goto("/words")
+    expect(page.locator("[data-word=motif]")).to_contain_text("not learned")
+    expect(page.locator("[data-word=green]")).to_contain_text(re.compile(r"14\s*6\s*\d+%"))
+    page.get_by_label("Rename motif").click()
+    page.keyboard.type("theme")
+    page.keyboard.press("Enter")
+    page.get_by_label("Remove theme").click()
+    expect(page.locator("[data-word=motif], [data-word=theme]")).to_have_count(0)
     page.get_by_role("button", name="Undo").click()
-    expect(page.locator("#predicted")).to_contain_text("zorblax")
+    expect(page.locator("[data-word=theme]")).to_have_count(1)
+    assert (tagged(shop, "theme"), tagged(shop, "motif")) == (members, [])
 
-    page.goto("/review?word=zorblax")
-    judged = shown(page)[0]
-    page.locator("[data-teach=no]").first.click()
-    expect(page.locator("[data-verdict=no]")).to_have_count(1)
-    page.reload()
-    assert judged not in shown(page)
+
+def test_from_a_hit_to_its_neighbours_its_file_and_back(page, shop):
+    order = [hit["id"] for hit in shop.search("year:2010..2019")["hits"]]
+    search(page, "year:2010..2019")
+    page.locator(".hit").nth(47).scroll_into_view_if_needed()
+    page.locator("#hit-52 .open").click()
+    for key, place in (("ArrowRight", 53), ("ArrowRight", 54), ("ArrowLeft", 53)):
+        page.wait_for_load_state()
+        with page.expect_navigation():
+            page.keyboard.press(key)
+        expect(page.locator(".detail")).to_have_attribute("data-id", order[place])
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download").click()
+    with open(page.inner_text("#file"), "rb") as file:  # noqa: PTH123
+        assert download.value.path().read_bytes() == file.read()
+    page.get_by_label("Add a word").fill("keeper")
+    page.keyboard.press("Enter")
+    expect(page.locator("#tags")).to_contain_text("keeper")
+    with page.expect_navigation():
+        page.locator(".hit .open").first.click()
+    click(page, "Back to results")
+    expect(page.locator("#hit-53")).to_be_in_viewport()
+    expect(page.locator("#hit-53 .said")).to_have_text("✓ keeper")
+    assert page.input_value("#q") == "year:2010..2019"
+
+
+def test_a_reading_is_shown_and_taken_back_and_a_phrase_completes(page):
+    search(page, "green stirpes")
+    expect(page.locator("#read-as")).to_contain_text("“stirpes” was corrected to “stripes”")
+    expect(page.locator(".hit:has(.predicted)")).to_have_count(3)
+    click(page, "Keep as typed")
+    assert (page.input_value("#q"), shown(page)) == ('green "stirpes"', [])
+    search(page, "green without dots")
+    click(page, "Keep as typed")
+    expect(page.locator("main")).not_to_contain_text("left out")
+    page.fill("#q", "red casual sh")
+    with page.expect_navigation():
+        page.get_by_role("option", name="casual shoes").click()
+    assert page.input_value("#q") == 'red "casual shoes"'
+
+
+def test_prices_and_waiting_documents_of_an_attached_index(browser, nodes, site_on, home):
+    site = site_on(nodes("elasticsearch"))
+    for row in site.rows:
+        row |= {"price": row["year"] - 2000 + 0.99, "stock": "yes"}
+    kinds = {"price": "float", "date": "date", "path": "keyword", "tags": "keyword", "stock": "keyword"}
+    site.create_index(mappings={"properties": {name: {"type": kind} for name, kind in kinds.items()}})
+    site.attach()
+    site.put([site.rows[0] | {"id": "new"}])
+    assert {each["value"] for each in site.search(facets=True)["facets"]["fields"]["price"]} > {"10.99", "11.99"}
+    with visiting(browser, site, home) as page:
+        expect(page.locator(".banner")).to_contain_text("1 new document is not searched yet. Run psm-es attach")
+        search(page, "green dots")
+        expect(page.get_by_label("price to")).to_have_attribute("placeholder", "19.99")
+        expect(page.get_by_label("date from")).to_have_attribute("placeholder", "2010-06-01")
+        expect(page.locator(".facets")).not_to_contain_text("stock")
+        for low, high in (("11", "18"), ("", "13")):
+            page.get_by_label("price from").fill(low)
+            page.get_by_label("price to").fill(high)
+            click(page, "Narrow price", "button")
+        click(page, "Highest first, by price")
+        assert shown(page) == ["green-dots-2", "green-dots-1", "green-dots-0"]
+        page.get_by_role("button", name="Select all 3").click()
+        page.keyboard.type("cheap")
+        page.keyboard.press("Enter")
+        said(page, "on 3 pictures")
+        page.get_by_role("button", name="Undo").click()
+        said(page, "Undone")
+        assert tagged(site, "cheap") == []
+
+
+def test_the_page_recovers_from_an_outage_and_keeps_what_was_typed(browser, shop, home):
+    down = threading.Event()
+    with (
+        faulty(shop.node, lambda request, forward: Response(status=503) if down.is_set() else forward()) as url,
+        visiting(browser, shop, home, collection=Collection(connect(url), shop.name)) as page,
+    ):
+        down.set()
+        search(page, "green")
+        expect(page.locator("h1")).to_contain_text("not answering")
+        assert page.input_value("#q") == "green"
+        page.fill("#q", "green do")
+        down.clear()
+        expect(page.locator(".hit")).to_have_count(20)
+        expect(page.locator("#q")).to_have_value("green do")
+
+
+def test_on_a_phone_tiles_are_clear_until_select_is_pressed(browser, shop, home):
+    with visiting(browser, shop, home, viewport={"width": 375, "height": 800}, is_mobile=True, has_touch=True) as page:
+        expect(page.locator(".select:visible, .actions:visible")).to_have_count(0)
+        page.get_by_role("button", name="Select", exact=True).tap()
+        page.locator(".frame").first.tap()
+        expect(page.locator("#selected")).to_have_text("1 selected")
 
 
 def test_by_keyboard_alone(page):
@@ -166,24 +371,31 @@ def test_by_keyboard_alone(page):
     page.keyboard.press("ArrowDown")
     with page.expect_navigation():
         page.keyboard.press("Enter")
-    for _ in range(60):
+    page.wait_for_load_state()
+    tabs = next(n for n in range(1, 60) if page.keyboard.press("Tab") or page.locator(".open:focus").count())
+    assert tabs <= 15
+    for _ in range(3):
         page.keyboard.press("Tab")
-        if page.locator(".select:focus").count():
-            break
     for key in ("Space", "Enter", "x", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("status")).to_contain_text("Added “x” on 1 picture")
 
 
-def test_hostile_text_stays_text(browser, site, home):
+def test_hostile_text_stays_text_and_a_tile_opens_its_copies(browser, site, home):
     names = [f"{HOSTILE} #%41?.png", os.fsdecode(b"\xff.png"), "cafe\u0301.png"]
     for number, name in enumerate(names):
         (site.folder / name).write_bytes(png("red", "dots", 60 + number))
+    shutil.copy(site.folder / "bluedots-1.png", site.folder / "a-copy.png")
     (site.folder / "words.csv").write_text(
         'path,tags,title,<b>\nreddots-1.png,"{0}","{0}","{0}"\n'.format(HOSTILE.replace('"', '""'))
     )
     site.run("index", site.folder, "--words", site.folder / "words.csv", "--encoder", "classic")
     with visiting(browser, site, home) as page:
+        page.goto("/?like=bluedots-2.png")
+        click(page, "+1 copy")
+        expect(page.locator("#copies a")).to_have_text([re.compile("a-copy.png|bluedots-1.png")])
+        page.goto("/words")
+        expect(page.locator("tbody")).to_contain_text("onerror")
         odd = [hit["id"] for hit in site.search()["hits"] if "-" not in hit["id"]]
         assert len(odd) == 3
         for id in [*odd, "reddots-1.png"]:
@@ -202,35 +414,67 @@ def test_hostile_text_stays_text(browser, site, home):
         )
 
 
-def test_the_empty_and_indexing_states_say_what_to_do(browser, site, home):
+def test_the_empty_and_indexing_states_say_what_to_do(browser, site, home, monkeypatch):
+    monkeypatch.setattr(progress, "NOTE_SECONDS", 0)
     with visiting(browser, site, home) as page:
         expect(page.locator("code")).to_contain_text("psm-es index")
+        page.goto("about:blank")
         site.index()
+        assert site.collection.read(progress.NOTE)["stage"]
         with leased(site.collection) as lease:
-            lease.commit(generation=0)
-            page.reload()
+            lease.commit(lambda pointer: replace(pointer, generation=0))
+            report = progress.published(progress.silent, site.collection, lease.token)
+            report("Reading images", 0, 10**9)
+            report("Reading images", 1, 10**9)
+            page.goto("/")
             expect(page.locator("h1")).to_have_text("Indexing is under way")
-            lease.commit(generation=1, indexing=True)
-            expect(page.locator(".banner")).to_contain_text("still missing")
+            expect(page.locator(".banner")).to_contain_text(re.compile(r"1 of 1,000,000,000, about \d+ min left"))
+            page.fill("#q", "half a wo")
+            lease.commit(lambda pointer: Pointer.writing(replace(pointer, generation=1)))
+            expect(page.locator(".hit").first).to_be_visible()
+            expect(page.locator("#q")).to_have_value("half a wo")
+        expect(page.locator(".banner")).to_contain_text("A run stopped before it had finished")
+        shutil.rmtree(site.folder)
+        page.reload()
+        expect(page.locator(".banner").first).to_contain_text("manifest.jsonl is missing")
+        page.goto("/image?id=red-dots-1")
+        expect(page.locator(".banner")).to_contain_text("The file is missing")
+
+
+def test_the_demos_page_offers_its_examples(browser, nodes, home):
+    site = Site(nodes("opensearch"), home / demo.FOLDER, "page-demo")
+    text, picture, _ = next(example for example in demo.EXAMPLES if example[1])
+    site.rows[0] |= {"id": picture, "tags": [text]}
+    site.index()
+    with visiting(browser, site, home) as page:
+        expect(page.locator(".intro li")).to_have_count(len(demo.EXAMPLES))
+        assert serious_faults(page) == []
+        click(page, "A picture with a word")
+        assert (page.input_value("#q"), page.locator("header .chip img").count()) == (text, 1)
+        expect(page.locator(".intro")).to_have_count(0)
+    site.remove()
+
+
+def serious_faults(page):
+    found = Axe().run(page).response["violations"]
+    return [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (375, "dark")])
-def test_every_view_is_accessible_and_fits(browser, site, home, width, scheme):
-    site.index()
+def test_every_view_is_accessible_and_fits(browser, shop, home, width, scheme):
     views = [
         "/?q=red&like=red-dots-1&with=-year:2011",
         "/?q=submarine",
-        "/image?id=red-dots-9&q=red",
+        "/?q=stirpes",
+        "/image?id=red-dots-9&q=red&at=3",
+        "/words",
         "/concepts",
         "/review",
-        "/review?word=red",
+        "/review?word=unheard",
         "/image?id=no",
     ]
-    with visiting(browser, site, home, viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
+    with visiting(browser, shop, home, viewport={"width": width, "height": 800}, color_scheme=scheme) as page:
         for view in views:
             page.goto(view)
-            found = Axe().run(page).response["violations"]
-            assert [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")] == [], (
-                view
-            )
+            assert serious_faults(page) == [], view
             assert page.evaluate("document.documentElement.scrollWidth") <= width, view

@@ -9,15 +9,15 @@ from PIL.PngImagePlugin import PngInfo
 
 from pictures import draw, ids, kinds, png
 from psm_es import PsmError
-from psm_indexer.writing.teaching import teach
+from psm_indexer.writing.teaching import rename, teach, teach_words, undo
 
 
 def test_a_correction_counts_at_once_and_can_be_undone(either):
     before = either.search("green")
-    undo = teach(either.collection, "Green", {"green-dots-1": "no", "green-dots-9": "no", "red-dots-9": "yes"})
+    earlier = teach(either.collection, "Green", {"green-dots-1": "no", "green-dots-9": "no", "red-dots-9": "yes"})
     assert set(ids(either.search("green"))) == set(ids(before)) - {"green-dots-1", "green-dots-9"} | {"red-dots-9"}
     assert "green-dots-1" not in ids(either.search("tag:green"))
-    teach(either.collection, "Green", undo)
+    teach(either.collection, "Green", earlier)
     assert either.search("green") == before
 
 
@@ -150,3 +150,37 @@ def test_a_rejected_phrase_no_longer_matches_by_its_caption(site):
     teach(site.collection, "candy cane", {"red-stripes-0": "no"})
     assert "red-stripes-0" not in ids(site.search("candy cane"))
     assert "red-stripes-0" in ids(site.search("candy"))
+
+
+def test_undo_takes_back_only_its_own_action(site):
+    site.index()
+    collection, both = site.collection, {"red-dots-1": "yes", "red-dots-2": "yes"}
+    first = teach_words(collection, ["sale"], both, "ann")
+    assert (first.changed, teach_words(collection, ["sale"], both, "ann").changed) == (2, 0)
+    second = teach_words(collection, ["sale"], {"red-dots-1": "no"}, "ann")
+    teach_words(collection, ["sale"], {"red-dots-2": "yes"}, "bob")
+    assert [undo(collection, second.given), undo(collection, second.given)] == [1, 0]
+    assert taught(site, "sale") == [["red-dots-1", "red-dots-2"]]
+    assert undo(collection, first.given) == 1
+    assert taught(site, "sale") == [["red-dots-2"]]
+
+    merged = rename(collection, "dots", "stripes")
+    assert [len(found) for found in taught(site, "dots", "stripes")] == [0, 42]
+    assert {tuple(hit["tags"]) for hit in site.search("tag:green")["hits"]} == {("green", "stripes")}
+    removed = rename(collection, "stripes", "")
+    assert taught(site, "stripes") == [[]]
+    for action in (removed, merged):
+        undo(collection, action.given)
+    assert [len(found) for found in taught(site, "dots", "stripes")] == [21, 21]
+
+
+def test_rejecting_a_misspelling_spares_the_proper_word(nodes, site_on):
+    site = site_on(nodes("opensearch"))
+    for row in site.rows[:7]:
+        row["tags"] = ["watches"]
+    site.index()
+    for verdict in ("yes", "no"):
+        teach(site.collection, "watchs", {"red-stripes-0": verdict})
+    with pytest.raises(PsmError, match="reject “watches”"):
+        teach(site.collection, "watchs", {"red-stripes-1": "no"})
+    assert [hit["tags"] for hit in site.search("tag:watches")["hits"]] == [["watches"]] * 7

@@ -16,7 +16,7 @@ FOLDER = "demo"
 EXAMPLES = (
     ("fruit tagged:no", "", "Your words, on pictures that nobody tagged"),
     ("vehicle -road", "", "One word, and not another"),
-    ("an umbrella in the rain", "", "A description, in words that no tag has"),
+    ("an umbrella in the rain", "", "A description, as you would say it"),
     ("vehicle", "1F40B.png", "A picture with a word: from a whale to boats"),
 )
 """What the demo's page offers: the text, the id of an example picture, and what the search shows."""
