@@ -4,8 +4,8 @@ import numpy as np
 
 from psm_es.vectors import Floats, Indices
 
-LEAST_SHARE = 0.1
-"""A word names a concept only if it applies to this share of the members."""
+LEAST_TYPICAL = 0.05
+"""A word names a concept only if a typical member has it with this probability."""
 
 
 def memberships(posteriors: Floats, priors: Floats) -> Indices:
@@ -16,7 +16,7 @@ def memberships(posteriors: Floats, priors: Floats) -> Indices:
 def distinction(within: Floats, overall: Floats) -> Floats:
     """(K, M) the chance that a word applies to a member and not to another image. Zero where it makes no name.
 
-    `within` (K, M) is each word's rate among each concept's members, and `overall` (M,) its rate among all images.
+    `within` (K, M) is each word's probability for a concept's typical member, and `overall` (M,) its mean for all.
     """
-    is_apt = (within >= LEAST_SHARE) & ((within > overall) | (len(within) == 1))
+    is_apt = (within >= LEAST_TYPICAL) & ((within > overall) | (len(within) == 1))
     return np.asarray(within * np.maximum(1 - overall, 1e-3) * is_apt, np.float32)

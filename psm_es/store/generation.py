@@ -80,9 +80,11 @@ class Generation:
         except NotFound:  # A model of format 1 has none.
             return distinction(mixture.words, mixture.priors @ mixture.words)
         concepts = memberships(mixture.posteriors(model.project(sample.vectors)), mixture.priors)
-        sums, sizes = np.zeros(mixture.words.shape, np.float32), np.bincount(concepts, minlength=len(mixture.priors))
-        np.add.at(sums, (concepts[sample.rows], sample.words), sample.probabilities)
-        return distinction(sums / np.maximum(sizes, 1)[:, None], sums.sum(axis=0) / max(len(concepts), 1))
+        typical = np.zeros(mixture.words.shape, np.float32)
+        for concept in np.unique(concepts):
+            typical[concept] = np.median(sample.of_images(concepts == concept, typical.shape[1]), axis=0)
+        overall = np.bincount(sample.words, sample.probabilities, typical.shape[1]) / max(len(concepts), 1)
+        return distinction(typical, overall.astype(np.float32))
 
     @cached_property
     def spelled_words(self) -> dict[str, str]:

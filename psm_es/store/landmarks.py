@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from psm_es.vectors import Codes, Floats, Indices, unit
+from psm_es.vectors import Codes, Floats, Indices, Mask, unit
 
 LEAST_PROBABILITY = 0.02
 """Smaller probabilities are not kept."""
@@ -32,6 +32,12 @@ class Landmarks:
         entries = slice(*np.searchsorted(self.words, [column, column + 1]))
         found = np.zeros(len(self.codes), np.float32)
         found[self.rows[entries]] = self.probabilities[entries]
+        return found
+
+    def of_images(self, chosen: Mask, words: int) -> Floats:
+        """(n, M) the probabilities of the images that `chosen` (N,) picks."""
+        entries, found = chosen[self.rows], np.zeros((int(chosen.sum()), words), np.float32)
+        found[(chosen.cumsum() - 1)[self.rows[entries]], self.words[entries]] = self.probabilities[entries]
         return found
 
     def of_terms(self, terms: Iterable[Iterable[int]]) -> Floats:
