@@ -107,7 +107,7 @@ def test_completion_and_review(web, monkeypatch):
     # On a tagged image, a tag that was left out is less likely than its picture says.
     for hit in (hit for hit in web.get("/api/review?word=green&size=30").json["hits"] if not hit["tags"]):
         words = {entry["word"]: entry["probability"] for entry in web.get(f"/api/image?id={hit['id']}").json["words"]}
-        assert hit["probability"] == pytest.approx(words["green"], abs=0.03)
+        assert hit["probability"] == pytest.approx(words.get("green", 0), abs=0.03)
     assert kinds(web.get("/api/review?word=2019&size=3").json) == {"red-stripes"}
 
 

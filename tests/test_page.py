@@ -140,10 +140,10 @@ def test_an_uploaded_heic_with_text(page):
         page.set_input_files("#files", [{"name": "bad.png", "mimeType": "image/png", "buffer": b"words"}, good])
     said(page, "bad.png: The picture was refused")
     assert {id[:9] for id in shown(page)[:5]} == {"blue-dots"}
-    page.fill("#q", "green")
+    page.fill("#q", "lime")
     page.get_by_label("More weight for picture 1").click()
     expect(page.locator(".weight")).to_have_text("2×")
-    assert page.input_value("#q") == "green"
+    assert page.input_value("#q") == "lime"
     page.get_by_label("Remove picture 1").click()
     expect(page.locator("header .chip")).to_have_count(0)
 
@@ -164,7 +164,7 @@ def test_a_picture_can_be_dropped_or_pasted(page, event):
 
 
 def test_a_negated_example(page):
-    page.goto("/?like=red-dots-1")
+    page.goto("/?like=red-dots-1&all=true")
     before = [id[:-2] for id in shown(page)].index("red-stripes")
     page.locator("[data-id=red-stripes-1]").get_by_title("Less like this").click()
     expect(page.locator("header .chip.negated")).to_have_count(1)

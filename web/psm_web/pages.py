@@ -85,7 +85,7 @@ def search() -> str:
         **grid,
         **standing(service(), live.pointer),
         sorts=_sorts(live.pointer),
-        readings=wording.readings(found["read_as"], state),
+        readings=wording.readings(found["read_as"], state, live.pointer.language),
         concept=_opened_concept(state, live),
         examples=demo.EXAMPLES if is_demo and not state.query else (),
         credit=demo.CREDIT,

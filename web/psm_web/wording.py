@@ -6,6 +6,7 @@ from dataclasses import replace
 from psm_es.query.parse import Part
 from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.results import Reason, Step
+from psm_es.text.languages import negations
 from psm_web.search_state import SearchState
 
 _STEPS = {
@@ -29,14 +30,14 @@ _REASONS = {
 }
 
 
-def readings(steps: list[Step], state: SearchState) -> list[tuple[str, SearchState | None]]:
+def readings(steps: list[Step], state: SearchState, language: str) -> list[tuple[str, SearchState | None]]:
     """Each step that changed something, as a sentence, with the search that takes it back if there is one."""
     changed = (step for step in steps if step["kind"] != "filter" or step["typed"] != step["read"])
     told = (step for step in changed if step["kind"] != "negation" or step["typed"] in state.text.lower())
-    return [(_STEPS[step["kind"]].format_map(step), _taken_back(step, state)) for step in told]
+    return [(_STEPS[step["kind"]].format_map(step), _taken_back(step, state, language)) for step in told]
 
 
-def _taken_back(step: Step, state: SearchState) -> SearchState | None:
+def _taken_back(step: Step, state: SearchState, language: str) -> SearchState | None:
     """Quoting a word keeps it as it was typed."""
     if step["kind"] == "loosened":
         return replace(state, strictness=DEFAULT_STRICTNESS)
@@ -44,8 +45,8 @@ def _taken_back(step: Step, state: SearchState) -> SearchState | None:
         return None
     words = r"\W+".join(map(re.escape, step["typed"].split()))
     if step["kind"] == "negation":
-        # With the word that negates it.
-        words = rf"[^\s\"-]+\s+{words}"
+        # The word that negates it, which an article may follow.
+        words = rf"(?:{'|'.join(map(re.escape, negations(language)))})(?=(?:\s+\w+)?\s+{words})"
     text = re.sub(
         rf'(?<![\w":]){words}(?![\w"])', lambda typed: str(Part(typed[0], quoted=True)), state.text, count=1, flags=re.I
     )
