@@ -80,11 +80,14 @@ class Generation:
         except NotFound:  # A model of format 1 has none.
             return distinction(mixture.words, mixture.priors @ mixture.words)
         concepts = memberships(mixture.posteriors(model.project(sample.vectors)), mixture.priors)
-        typical = np.zeros(mixture.words.shape, np.float32)
+        medians, means = np.zeros((2, *mixture.words.shape), np.float32)
         for concept in np.unique(concepts):
-            typical[concept] = np.median(sample.of_images(concepts == concept, typical.shape[1]), axis=0)
-        overall = np.bincount(sample.words, sample.probabilities, typical.shape[1]) / max(len(concepts), 1)
-        return distinction(typical, overall.astype(np.float32))
+            members = sample.of_images(concepts == concept, means.shape[1])
+            medians[concept], means[concept] = np.median(members, axis=0), members.mean(axis=0)
+        overall = (np.bincount(concepts, minlength=len(means)) @ means / max(len(concepts), 1)).astype(np.float32)
+        named = distinction(medians, overall)
+        # Where no word fits most members, one that fits many is better than none.
+        return np.where(named.any(axis=1, keepdims=True), named, distinction(means, overall))
 
     @cached_property
     def spelled_words(self) -> dict[str, str]:
