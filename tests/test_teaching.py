@@ -164,6 +164,9 @@ def test_undo_takes_back_only_its_own_action(site):
     assert undo(collection, first.given) == 1
     assert taught(site, "sale") == [["red-dots-2"]]
 
+    with pytest.raises(PsmError, match="no action"):
+        undo(collection, 0)
+
     merged = rename(collection, "dots", "stripes")
     assert [len(found) for found in taught(site, "dots", "stripes")] == [0, 42]
     assert {tuple(hit["tags"]) for hit in site.search("tag:green")["hits"]} == {("green", "stripes")}

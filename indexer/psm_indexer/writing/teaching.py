@@ -100,6 +100,9 @@ def rename(collection: Collection, word: str, new: str, by: str = "") -> Action:
 
 def undo(collection: Collection, given: float) -> int:
     """Brings back what an action replaced, where nobody has spoken since. Returns on how many documents."""
+    # Verdicts from before actions were recorded all have zero.
+    if given <= 0:
+        raise PsmError("That names no action. Post the `undo` of a reply as it is.")
     pointer = collection.pointer()
     action = list(read_corrections(collection, {"term": {"given": given}}))
     parts = (concerning(action[rows]) for rows in blocks(len(action), AT_ONCE))
