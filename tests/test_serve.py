@@ -18,6 +18,7 @@ from psm_es.engine.local import free_port
 from psm_web.app import create_app
 from psm_web.upkeep import watch_once
 from test_page import browser  # noqa: F401
+from test_released import released  # noqa: F401
 
 AROUND = """daemon off; master_process off; pid nginx.pid; events {}
 http { access_log off; %s
@@ -110,3 +111,13 @@ def test_watching_shows_an_edited_picture_and_says_why_it_cannot(nodes, site_on,
     assert not watch_once(service)
     assert "not being kept up to date" in web.get("/").text
     assert len(site.search()["hits"]) == 60
+
+
+def test_every_view_opens_what_the_last_release_stored(released, home):  # noqa: F811
+    web = create_app(released.collection, home).test_client()
+    for view in ("/?q=red", "/image?id=red-dots-2&q=dots&at=0", "/words", "/review?word=red", "/?with=concept:0"):
+        assert web.get(view).status_code == 200, view
+    assert any(concept["words"] for concept in web.get("/api/concepts").json["concepts"])
+    done = web.post("/api/teach", json={"word": "red", "ids": ["red-dots-2"]}).json
+    assert web.post("/api/teach", json=done["undo"]).json == {"count": 1}
+    assert web.get("/api/image?id=red-dots-2").json["corrections"] == [{"word": "red", "verdict": "no"}]
