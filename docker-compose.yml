@@ -43,7 +43,7 @@ services:
 
   web:
     <<: *psm-es
-    command: [serve, --host, 0.0.0.0, --port, "8000"]
+    command: [serve, --host, 0.0.0.0, --port, "8000", --server-name, web]
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:

@@ -1,6 +1,7 @@
 """One way to send a request through any of the official clients, and one kind of error back."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ PROBE_PATH = "/psm-es.none*/_search"
 
 # Servers 8 and 9 both accept this, from either client. Left alone, client 9 asks for a version that 8 refuses.
 _COMPATIBLE = "application/vnd.elasticsearch+{}; compatible-with=8"
+_CERTIFICATE_FAULT = re.compile(r"certificate verify failed: ([^(]+)")
 
 
 def to_json(value: object) -> bytes:
@@ -135,14 +137,22 @@ class Engine:
         data = body if body is None or isinstance(body, bytes) else to_json(body)
         try:
             if self._elastic:
-                headers = {"accept": _COMPATIBLE.format("json")}
-                headers |= {"content-type": _COMPATIBLE.format(kind)} if data else {}
+                headers = {"accept": self._media_type.format("json")}
+                headers |= {"content-type": self._media_type.format(kind)} if data else {}
                 return self.client.perform_request(method, path, params=params, headers=headers, body=data).body
             headers = {"content-type": f"application/{kind}"}
             return self.client.transport.perform_request(method, path, params=dict(params), headers=headers, body=data)
         except self.client_errors as error:
             # The client's own exception may hold the request, credentials included.
             raise self.translate(error) from None
+
+    @cached_property
+    def _media_type(self) -> str:
+        """A client for Serverless sends its own version header, beside which `compatible-with` is refused."""
+        # The clients have no public way to ask.
+        headers = getattr(self.client, "_headers", ())
+        is_serverless = getattr(self.client, "_is_serverless", False) or "elastic-api-version" in headers
+        return "application/{}" if is_serverless else _COMPATIBLE
 
     @cached_property
     def client_errors(self) -> tuple[type[Exception], ...]:
@@ -164,10 +174,13 @@ class Engine:
 
             if isinstance(error, ConnectionTimeout | OpenSearchTimeout):
                 return EngineHangs(self.address)
-            kind, is_tls = type(error).__name__, isinstance(error, TlsError | SSLError)
-            advice = " Give its certificate authority in PSM_ES_CA_FILE." if is_tls else ""
-            return EngineError(f"No usable answer from {self.address} ({kind}). Is it running there?{advice}")
-        reply = getattr(error, "body", None) if self._elastic else error.args[-1]
+            if isinstance(error, TlsError | SSLError) and (refused := _CERTIFICATE_FAULT.search(repr(error))):
+                return EngineError(
+                    f"The certificate of {self.address} was refused: {refused[1].strip(' .')}. It must be made for "
+                    "that host, and signed by a public authority or the one in PSM_ES_CA_FILE."
+                )
+            return EngineError(f"No usable answer from {self.address} ({type(error).__name__}). Is it running there?")
+        reply = getattr(error, "body", None) if self._elastic else error.args[-1] or error.args[1]
         if status == 401:
             message = f"{self.address} refused the credentials. Set PSM_ES_API_KEY, or PSM_ES_USER and PSM_ES_PASSWORD."
             return EngineError(message, status, reply)

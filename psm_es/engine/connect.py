@@ -1,7 +1,9 @@
 """From an address and credentials to an engine, with the right official client."""
 
 import os
-from dataclasses import dataclass, field
+import ssl
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,17 +24,22 @@ class Access:
     api_key: str | None = field(default=None, repr=False)
     login: tuple[str, str] | None = field(default=None, repr=False)
     ca_file: str | None = None
+    aws_region: str | None = None
+    """Requests are signed for Amazon OpenSearch Service in this region."""
 
     @staticmethod
     def from_environment(url: str) -> "Access":
         """Secrets come from the environment or the URL, never from options that other users see in `ps`."""
         try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
+            parts = urlsplit(url if "://" in url else _cloud_address(url) or f"http://{url}")
             port = parts.port or {"http": 80, "https": 443}[parts.scheme]
         except (ValueError, KeyError):
             port = None
         if port is None or not parts.hostname or "@" in parts.path + parts.query + parts.fragment:
-            raise PsmError("The engine's address must look like https://host:9200, with any password percent-encoded.")
+            raise PsmError(
+                "The engine's address must look like https://host:9200, with any password percent-encoded, "
+                "or be a Cloud ID."
+            )
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
         user = unquote(parts.username or "") or os.environ.get("PSM_ES_USER")
         password = unquote(parts.password or "") or os.environ.get("PSM_ES_PASSWORD", "")
@@ -41,16 +48,41 @@ class Access:
             raise PsmError(f"PSM_ES_CA_FILE names {ca_file}, which does not exist.")
         address = f"{parts.scheme}://{host}:{port}{parts.path.rstrip('/')}"
         api_key = None if parts.password else os.environ.get("PSM_ES_API_KEY")
-        return Access(address, api_key, (user, password) if user else None, ca_file)
+        return Access(
+            address, api_key, (user, password) if user else None, ca_file, os.environ.get("PSM_ES_AWS_REGION")
+        )
+
+    def tls(self) -> dict[str, ssl.SSLContext]:
+        """The option that makes either client trust `ca_file`, if there is one."""
+        if not (self.ca_file and self.url.startswith("https")):
+            return {}
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError:
+            raise PsmError(f"PSM_ES_CA_FILE names {self.ca_file}, which is no readable PEM certificate.") from None
+        # From Python 3.13 the default refuses an authority without key usage, such as the one Elasticsearch makes.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return {"ssl_context": context}
+
+
+def _cloud_address(text: str) -> str | None:
+    """The URL in an Elastic Cloud ID, which is a name, a colon, and the deployment's hosts in base64."""
+    from elastic_transport.client_utils import parse_cloud_id
+
+    with suppress(ValueError):
+        if "@" not in text and (address := parse_cloud_id(text).es_address):
+            return f"https://{address[0]}:{address[1]}"
+    return None
 
 
 def connect(url: str | None) -> Engine:
     """Without a URL, the local engine, started if need be."""
     if url and not _is_local(access := Access.from_environment(url)):
-        return _elasticsearch(access) if _is_elasticsearch(access) else _opensearch(access)
+        return _elasticsearch(access) if not access.aws_region and _is_elasticsearch(access) else _opensearch(access)
     from psm_es.engine import local
 
-    engine = _opensearch(Access.from_environment(local.start()))
+    engine = _opensearch(replace(Access.from_environment(local.start()), aws_region=None))
     engine.disk_is_full = partial(local.disk_is_full, local.folder())
     return engine
 
@@ -94,7 +126,7 @@ def _elasticsearch(access: Access) -> Engine:
         "connections_per_node": CONNECTIONS,
         "retry_on_status": (502, 503, 504),
     }
-    options |= {"ca_certs": access.ca_file} if access.ca_file and access.url.startswith("https") else {}
+    options |= access.tls()
     return Engine(Elasticsearch(access.url, **options), access.url, patient=True)
 
 
@@ -105,5 +137,25 @@ def _opensearch(access: Access) -> Engine:
     options: dict[str, Any] = (
         {"headers": {"authorization": f"ApiKey {access.api_key}"}} if access.api_key else {"http_auth": access.login}
     )
-    options |= {"ca_certs": access.ca_file, "timeout": TIMEOUT, "pool_maxsize": CONNECTIONS}
+    if access.aws_region:
+        options = {"http_auth": _aws_signer(access.aws_region)}
+    options |= {"timeout": TIMEOUT, "pool_maxsize": CONNECTIONS, **access.tls()}
     return Engine(OpenSearch(access.url, **options), access.url, patient=True)
+
+
+def _aws_signer(region: str) -> object:
+    """Signs with the credentials that AWS's own tools would find, and renews them."""
+    from opensearchpy import Urllib3AWSV4SignerAuth
+
+    try:
+        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.session import Session
+    except ImportError:
+        raise PsmError("PSM_ES_AWS_REGION needs the extra `aws`: pip install 'psm-es[aws]'") from None
+    try:
+        if not (credentials := Session().get_credentials()):
+            raise PsmError("PSM_ES_AWS_REGION is set, and no AWS credentials were found. Set AWS_PROFILE, or the keys.")
+        credentials.get_frozen_credentials()
+    except (BotoCoreError, ClientError) as error:
+        raise PsmError(f"Could not get AWS credentials: {error}") from None
+    return Urllib3AWSV4SignerAuth(credentials, region, "es")

@@ -87,7 +87,9 @@ def disk_is_full(data: Path) -> bool:
 
 def free_port(preferred: int = 0) -> int:
     with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # On Windows this option would allow a port that is in use.
+        if os.name != "nt":
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind(("127.0.0.1", preferred))
         except OSError:
@@ -104,7 +106,8 @@ def _launch(before: Json) -> tuple[Json, psutil.Process]:
     _save(state)
     home, heap = guard.guarded_home(), os.environ.get("PSM_ES_HEAP", "1g")
     log.info("Starting the local engine.")
-    settings = {"discovery.type": "single-node", "http.port": state["port"], "cluster.name": "psm-es"} | guard.SETTINGS
+    settings = {"discovery.type": "single-node", "http.port": state["port"], "cluster.name": "psm-es"}
+    settings |= {"cluster.default_number_of_replicas": 0} | guard.SETTINGS
     state["pid"] = program.launch(folder(), settings, heap, [guard.java_option(state["secret"])], home).pid
     process = psutil.Process(state["pid"])
     _save(state)

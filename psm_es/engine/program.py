@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,9 @@ VERSION = "3.5.0"
 DOWNLOAD_MB = 360
 FULL_MB = 250
 """With less free space than this, the engine stops writing."""
+LOGGING = (
+    "appender.out.type=Console\nappender.out.name=out\nrootLogger.level=warn\nrootLogger.appenderRef.out.ref=out\n"
+)
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +97,24 @@ def unprivileged() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
+def _environment() -> dict[str, str]:
+    """Little of ours, which may hold secrets and Java options."""
+    environment = {"LC_ALL": "C.UTF-8"}
+    if sys.platform == "win32":
+        # Java finds the C runtime that was installed with it through PATH.
+        folders = [prefix(), prefix() / "Library/bin", os.environ.get("PATH", "")]
+        environment |= {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
+        environment["PATH"] = os.pathsep.join(map(str, folders))
+    return environment
+
+
+def _detached() -> dict[str, Any]:
+    """Arguments for `Popen` that let a process outlive the terminal."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
+
+
 def launch(
     folder: Path,
     settings: Mapping[str, object],
@@ -119,8 +141,7 @@ def launch(
     }
     files = {
         "config/opensearch.yml": json.dumps(defaults | dict(settings), indent=1),
-        "config/log4j2.properties": "appender.out.type=Console\nappender.out.name=out\n"
-        "rootLogger.level=warn\nrootLogger.appenderRef.out.ref=out\n",
+        "config/log4j2.properties": LOGGING,
     }
     user = unprivileged()
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -131,8 +152,9 @@ def launch(
             scratch.write_text(text, "utf-8")
     for name in (".", "config", "tmp", *files) if user else ():
         os.chown(folder / name, user["user"], user["group"], follow_symlinks=False)
-    with paths.replacing(folder / "engine.log") as scratch:
-        output = scratch.open("wb")
+    # Made anew, so that no link is followed. Windows cannot rename a file that is open.
+    (folder / "engine.log").unlink(missing_ok=True)
+    output = (folder / "engine.log").open("xb")
 
     command = [
         java(),
@@ -152,15 +174,14 @@ def launch(
         "-Dopensearch.distribution.type=tar",
         *("-cp", program / "lib/*", "org.opensearch.bootstrap.OpenSearch"),
     ]
-    environment = {"LC_ALL": "C.UTF-8"} | {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
     with output:
         return subprocess.Popen(
             [str(part) for part in command],
             cwd=folder,
-            env=environment,
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
+            **_detached(),
             **user,
         )

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import Any
 from urllib.parse import unquote, urljoin
+from urllib.request import getproxies, proxy_bypass
 
 import urllib3
-from urllib3.util import Url
+from urllib3.util import Url, parse_url
 
 from psm_es.engine.watchdog import in_thread
 from psm_es.errors import BadImage
@@ -15,12 +17,12 @@ from psm_indexer.features.hosts import check_host, parse
 MAX_BYTES = 64 << 20
 SECONDS = 30.0
 REDIRECTS = 5
+CONNECTIONS = 8
 TIMEOUTS = 8
 REST_SECONDS = 300
 """After this many timeouts in a row a host is left alone for a while, so that it cannot stall a whole run."""
 
 _timeouts: dict[str, tuple[int, float]] = {}
-_pool = urllib3.PoolManager(maxsize=8, retries=False)
 
 
 def fetch(url: str, hosts: Collection[str], on_redirect: Callable[[str], None] = lambda _: None) -> bytes:
@@ -46,11 +48,30 @@ def fetch(url: str, hosts: Collection[str], on_redirect: Callable[[str], None] =
 def _headers(address: Url, first: Url) -> dict[str, str]:
     is_same_host = parse(address.url)[1] == parse(first.url)[1] and address.scheme in (first.scheme, "https")
     login = address.auth or (first.auth if is_same_host else None)
-    if not login:
-        return {"user-agent": "psm-es"}
-    user, _, password = login.partition(":")
+    return urllib3.make_headers(user_agent="psm-es", basic_auth=_decoded(login))
+
+
+def _decoded(login: str | None) -> str | None:
+    user, _, password = (login or "").partition(":")
     # Latin-1 passes the bytes through as they were percent-encoded.
-    return urllib3.make_headers(user_agent="psm-es", basic_auth=unquote(f"{user}:{password}", "latin-1"))
+    return unquote(f"{user}:{password}", "latin-1") if login else None
+
+
+def _pool_for(address: Url) -> urllib3.PoolManager:
+    """Through the proxy in `HTTPS_PROXY` or `HTTP_PROXY`, unless `NO_PROXY` names the host."""
+    proxy = getproxies().get(address.scheme or "")
+    return _pool(None if not proxy or proxy_bypass(address.netloc or "") else proxy)
+
+
+@cache
+def _pool(proxy: str | None) -> urllib3.PoolManager:
+    if not proxy:
+        return urllib3.PoolManager(maxsize=CONNECTIONS, retries=False)
+    address = parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=_decoded(address.auth))
+    return urllib3.ProxyManager(
+        address._replace(auth=None).url, proxy_headers=login, maxsize=CONNECTIONS, retries=False
+    )
 
 
 def _follow(url: str, hosts: Collection[str], deadline: float, on_redirect: Callable[[str], None]) -> bytes:
@@ -59,7 +80,7 @@ def _follow(url: str, hosts: Collection[str], deadline: float, on_redirect: Call
         address = check_host(url, hosts)
         url, headers = address._replace(auth=None).url, _headers(address, first)
         options: dict[str, Any] = {"redirect": False, "preload_content": False, "timeout": 2 * SECONDS}
-        with _pool.request("GET", url, headers=headers, **options) as reply:
+        with _pool_for(address).request("GET", url, headers=headers, **options) as reply:
             if target := reply.get_redirect_location():
                 on_redirect(url := urljoin(url, target))
                 continue

@@ -12,7 +12,6 @@ from psm_indexer.state.lease import Lease
 RETIRED_SECONDS = 60
 """How long a replaced index stays, for searches that began on it."""
 STATE_MARK = "state"
-SPREAD = {"number_of_shards": 1, "auto_expand_replicas": "0-1"}
 
 
 def owner_of(engine: Engine, name: str) -> str | None:
@@ -24,11 +23,12 @@ def owner_of(engine: Engine, name: str) -> str | None:
     return marks.pop() if len(marks) == 1 else ""
 
 
-def ensure_index(engine: Engine, name: str, mark: str, mappings: Json, settings: Json = SPREAD) -> None:
+def ensure_index(engine: Engine, name: str, mark: str, mappings: Json, settings: Json | None = None) -> None:
+    """Shards and replicas are left to the cluster unless `settings` has them. Managed ones refuse most choices."""
     if owner_of(engine, name) is None:
         try:
             marked = mappings | {"_meta": {"psm_es": mark}}
-            engine.request("PUT", path_of(name), {"settings": settings, "mappings": marked})
+            engine.request("PUT", path_of(name), {"settings": settings or {}, "mappings": marked})
         except EngineError as error:
             if not error.is_a("resource_already_exists_exception"):
                 raise

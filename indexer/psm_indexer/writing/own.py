@@ -12,7 +12,7 @@ from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer, Rewrite
 from psm_indexer.progress import Progress
-from psm_indexer.state.housekeeping import SPREAD, ensure_index, owner_of
+from psm_indexer.state.housekeeping import ensure_index, owner_of
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
 from psm_indexer.writing.passes import CLOCK_SLACK, write_batches
@@ -128,6 +128,6 @@ def _ensure_own_index(lease: Lease, name: str) -> None:
             **psm,
         },
     }
-    settings = SPREAD | {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
+    settings = {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
     ensure_index(lease.engine, name, pointer.uid, mappings, settings)
     lease.engine.request("PUT", path_of(name, "_mapping"), mappings)

@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Checkpoint:
     repository: str
+    revision: str
+    """The commit that is downloaded, whatever its owner publishes later."""
     sha256: str
     """Of the weights."""
     megabytes: int
@@ -53,7 +55,9 @@ class Checkpoint:
         log.info("Fetching %s from the Hugging Face hub (%d MB, once).", self.repository, self.megabytes)
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
-            files = [hf_hub_download(self.repository, name) for name in (self.tokenizer, WEIGHTS)]
+            files = [
+                hf_hub_download(self.repository, name, revision=self.revision) for name in (self.tokenizer, WEIGHTS)
+            ]
         except Exception as error:  # The hub passes on the errors of whichever HTTP library it uses.
             raise PsmError(
                 f"Could not download {self.repository}: {str(error).partition(chr(10))[0]} Try again, set "
@@ -65,6 +69,7 @@ class Checkpoint:
 CHECKPOINTS = {
     "siglip": Checkpoint(
         repository="google/siglip-base-patch16-224",
+        revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         megabytes=815,
         variable="PSM_ES_SIGLIP",
@@ -77,6 +82,7 @@ CHECKPOINTS = {
     ),
     "siglip2": Checkpoint(
         repository="google/siglip2-base-patch16-224",
+        revision="75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
         sha256="612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         megabytes=1505,
         variable="PSM_ES_SIGLIP2",
