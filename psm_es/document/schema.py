@@ -50,6 +50,10 @@ class Description:
     page: str = ""
     notes: list[tuple[str, str]] = field(default_factory=list)
     """What cleaning left out: each kind with its reason."""
+    matched: list[str] = field(default_factory=list)
+    """Values that find the document and are never learned, such as its SKU."""
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    """The values of its attribute fields, such as brand and colour, by the field's name."""
 
 
 @dataclass

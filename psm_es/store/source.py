@@ -26,8 +26,21 @@ class SourceSpec(TypedDict, total=False):
 
     # An attached index.
     image_field: str
+    further_image_fields: list[str]
     text_fields: list[str]
+    """Those whose role follows from their name and mapping."""
     people_fields: list[str]
+    tag_fields: list[str]
+    title_field: str
+    link_field: str
+    match_fields: list[str]
+    attribute_fields: list[str]
+    updated_field: str
+
+
+def image_fields(source: SourceSpec) -> list[str]:
+    """Of an attached index."""
+    return [source["image_field"], *source.get("further_image_fields", ())]
 
 
 class FieldSpec(TypedDict, total=False):

@@ -11,7 +11,14 @@ from psm_es.commands.shared import Function, json_option, plain, print_json, say
 from psm_es.errors import PsmError
 from psm_es.text.conventions import KINDS
 from psm_indexer.commands.dask_workers import workers
-from psm_indexer.commands.shared import print_preview, print_run, progress_bars, scheduler_option, with_model_options
+from psm_indexer.commands.shared import (
+    print_facts,
+    print_preview,
+    print_run,
+    progress_bars,
+    scheduler_option,
+    with_model_options,
+)
 
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
@@ -37,8 +44,12 @@ def _column_types(context: click.Context, parameter: click.Parameter, values: tu
     return {name.strip(): type for name, _, type in pairs}
 
 
-def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> list[str]:
-    return [name.strip() for name in (value or "").split(",") if name.strip()]
+def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> list[str] | None:
+    return None if value is None else [name.strip() for name in value.split(",") if name.strip()]
+
+
+def _list_option(*names: str, help: str) -> Function:
+    return click.option(*names, metavar="A,B", callback=_names, help=help)
 
 
 def with_ingest_options(command: Function) -> Function:
@@ -76,8 +87,10 @@ def with_ingest_options(command: Function) -> Function:
 @click.option(
     "--shrunk", is_flag=True, help="SOURCE has lost over half of its images, or all of a folder's, and that is right."
 )
-@click.option("--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: 1.")
-@click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: 1 if there is a second node.")
+@click.option(
+    "--shards", type=click.IntRange(1, 1024), help="Shards of the next index that is made. Default: the cluster's."
+)
+@click.option("--replicas", type=click.IntRange(0), help="Its replicas. Default: the cluster's.")
 @with_ingest_options
 def index(
     collection: "Collection", source: Path, dry_run: bool, scheduler: str | None, as_json: bool, **given: Any
@@ -88,7 +101,7 @@ def index(
     columns = {role: name for role in ROLES if (name := given.pop(f"{role}_column"))}
     shards, replicas = given.pop("shards"), given.pop("replicas")
     layout = {"number_of_shards": shards} if shards else {}
-    layout |= {} if replicas is None else {"number_of_replicas": replicas, "auto_expand_replicas": "false"}
+    layout |= {} if replicas is None else {"number_of_replicas": replicas}
     encoding = click.get_current_context().params["encoding"]
     options = IndexOptions(columns=columns, encoding=encoding, index_settings=layout, **given)
     if dry_run:
@@ -108,15 +121,23 @@ index.params += [
 
 @click.command()
 @click.argument("index")
-@click.option("--image-field", metavar="FIELD", help="The field with each document's image paths or URLs.")
+@_list_option("--image-field", "image_fields", help="The fields with each document's image paths or URLs.")
 @click.option(
     "--image-root", type=click.Path(path_type=Path), metavar="DIR", help="The folder that the paths lie under."
 )
-@click.option("--text-fields", metavar="A,B", callback=_names, help="The fields with tags, titles and captions.")
+@_list_option("--text-fields", help="Fields with words, read as tags or as text by their name and mapping.")
+@_list_option("--tag-fields", help="Fields whose values are tags.")
+@_list_option("--attribute-fields", help="Keyword fields such as brand and colour, predicted only where empty.")
+@_list_option("--match-fields", help="Fields such as SKUs, which are searched and never predicted.")
+@_list_option("--people-fields", help="The fields with people's names, which are never predicted.")
+@click.option("--title-field", metavar="FIELD", help="The field with a hit's title. Its words are learned too.")
+@click.option("--link-field", metavar="FIELD", help="The field with the http(s) address of a hit's own page.")
 @click.option(
-    "--people-fields", metavar="A,B", callback=_names, help="The fields with people's names, which are never predicted."
+    "--updated-field", metavar="FIELD", help="The date of each document's last change. Older ones are not read."
 )
-@click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing.")
+@click.option("--full", is_flag=True, help="Read every document, whatever --updated-field says.")
+@_list_option("--ids", help="Read only these documents.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and how each field is read, and write nothing.")
 @click.option("--watch", is_flag=True, help="Keep picking up new and changed documents.")
 @click.option(
     "--interval", type=click.FloatRange(0.1), default=10, show_default=True, help="Seconds between --watch's passes."
@@ -132,18 +153,19 @@ def attach(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Add ranking to an index or alias of yours, in one new field. A later run keeps the options of the last."""
+    """Add ranking to an index or alias of yours, in one new field. A later run keeps the options of the last.
+
+    An empty value, as in --tag-fields '', clears an option.
+    """
     from psm_indexer.ingest.attached import attach as attaching
     from psm_indexer.ingest.attached.planning import AttachOptions, plan_attach
 
     options = AttachOptions(**given)
+    if options.ids is not None and (watch or options.full):
+        raise click.UsageError("--ids cannot be combined with --watch or --full.")
     if dry_run:
         plan = plan_attach(collection, index, options)
-        return (
-            print_json(plan)
-            if as_json
-            else say(*(f"{name.replace('_', ' '):<13} {value}" for name, value in plan.items()))
-        )
+        return print_json(plan) if as_json else print_facts(plan)
 
     report = print_json if as_json else print_run
     with workers(scheduler):

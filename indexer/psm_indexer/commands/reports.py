@@ -2,13 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from psm_es import paths
 from psm_es.commands.shared import json_option, print_json, say, with_collection
-from psm_indexer.commands.shared import encoding_option, progress_bars
+from psm_indexer.commands.shared import encoding_option, print_facts, progress_bars
 
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
@@ -27,7 +27,7 @@ def status(collection: "Collection", as_json: bool) -> None:
     if as_json:
         return print_json(found)
     skipped, model = found.pop("skipped"), found.pop("model", None) or {}
-    say(*(f"{name.replace('_', ' '):<18} {value}" for name, value in (found | model).items()))
+    print_facts(found | model)
     return say(*(f"Skipped {entry['path']}: {entry['reason']}" for entry in skipped[:20]))
 
 
@@ -52,6 +52,8 @@ def report(collection: "Collection", as_json: bool) -> None:
 @click.command()
 @click.option("--answers", type=_FILE, help="JSON Lines with the true words of test images. Default: hold out a fifth.")
 @click.option("--words", type=_FILE, help="The words to score, one a line.")
+@click.option("--queries", type=_FILE, help="Judged queries: compare the live and newest models and your own query.")
+@click.option("--baseline", type=_FILE, help="With --queries: your own query in JSON, with {{text}} for the words.")
 @encoding_option
 @click.option(
     "--report",
@@ -65,11 +67,24 @@ def evaluate(
     collection: "Collection",
     answers: Path | None,
     words: Path | None,
+    queries: Path | None,
+    baseline: Path | None,
     page: Path | None,
     encoding: str | None,
     as_json: bool,
 ) -> None:
     """Measure ranking and annotation, beside the encoder alone, MBRM and the chapter's model."""
+    if queries and (answers or words or page):
+        raise click.UsageError("--queries cannot be combined with --answers, --words or --report.")
+    if queries:
+        from psm_indexer.evaluation.judged import judge, read_baseline, read_queries
+
+        with progress_bars() as progress:
+            judged = judge(collection, read_queries(queries), read_baseline(baseline) if baseline else None, progress)
+        return print_json(judged) if as_json else _print_judged(judged)
+    if baseline:
+        raise click.UsageError("--baseline needs --queries.")
+
     from psm_indexer.evaluation import comparison
     from psm_indexer.evaluation.answers import read_answers
     from psm_indexer.evaluation.page import COLUMNS, check_writable, write_page
@@ -97,6 +112,26 @@ def evaluate(
         say(f"{method:<14}" + "".join(cells))
     weakest = ", ".join(f"{word['word']} {word['average_precision']:.2f}" for word in result["weakest_words"][:10])
     return say(f"Weakest words: {weakest}", f"Report: {page}")
+
+
+def _print_judged(judged: dict[str, Any]) -> None:
+    methods = judged["methods"].values()
+    rows = {
+        f"  {kind}": [each["classes"][kind]["ndcg"] for each in methods]
+        for kind in judged["methods"]["live"]["classes"]
+    }
+    totals = {"Mean": "ndcg", "F1 of all hits": "f1", "Rightly empty": "rightly_empty"}
+    rows |= {title: [each[name] for each in methods] for title, name in totals.items()}
+    width = max(map(len, rows))
+    say(f"{judged['queries']:,} queries. Model {judged['live']} is live, and {judged['newest']} is the newest.")
+    say(f"{'nDCG at 10':<{width}}" + "".join(f"{name:>10}" for name in judged["methods"]))
+    say(
+        *(
+            f"{title:<{width}}" + "".join(f"{cell:>10.3f}" for cell in row)
+            for title, row in rows.items()
+            if None not in row
+        )
+    )
 
 
 @click.command()

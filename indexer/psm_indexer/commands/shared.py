@@ -43,6 +43,7 @@ def with_model_options(command: Function) -> Function:
     """Adds the model's options, and passes the ones that were given as `model_options`."""
 
     @click.option("--vocabulary", type=_FILE, help="Predict only these terms. An empty file clears it.")
+    @click.option("--synonyms", type=_FILE, help="Like --vocabulary, but all other words are still learned.")
     @click.option("--never-predict", type=_FILE, help="Words, one a line, that only ever match as tags.")
     @click.option(
         "--model", type=click.Choice(["default", "chapter"]), help="The default model, or the chapter's as printed."
@@ -51,11 +52,12 @@ def with_model_options(command: Function) -> Function:
     @click.option("--seed", type=click.IntRange(0, 2**32), help="The same seed and images give the same model.")
     @encoding_option
     @functools.wraps(command)
-    def wrapped(vocabulary: Path | None, never_predict: Path | None, encoding: str | None, **arguments: Any) -> None:
+    def wrapped(never_predict: Path | None, encoding: str | None, **arguments: Any) -> None:
         from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
 
         given = {name: arguments.pop(name) for name in ("model", "concepts", "seed")}
-        given["vocabulary"] = vocabulary and read_vocabulary(vocabulary, encoding or "")
+        for name in ("vocabulary", "synonyms"):
+            given[name] = (path := arguments.pop(name)) and read_vocabulary(path, encoding or "")
         given["never_predict"] = never_predict and read_withheld_words(never_predict, encoding or "")
         command(model_options={name: value for name, value in given.items() if value is not None}, **arguments)
 
@@ -123,6 +125,13 @@ def print_run(summary: dict[str, Any]) -> None:
     if summary["notes"]:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["notes"].items())
         say(f"`psm-es report --name {summary['name']}` lists all notes ({counts}).")
+
+
+def print_facts(facts: dict[str, Any]) -> None:
+    """One a line, and then how each of an attached index's fields is read."""
+    roles = facts.get("fields", {})
+    say(*(f"{name.replace('_', ' '):<18} {value}" for name, value in facts.items() if name != "fields"))
+    say(*(f"{'field ' + path:<18} {role}" for path, role in roles.items()))
 
 
 def print_preview(plan: dict[str, Any]) -> None:

@@ -10,7 +10,9 @@ from psm_es.engine.dialect import Json
 from psm_es.store.collection import Collection
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.sources.record import SKIPPED
+from psm_indexer.sources.roles import field_roles
 from psm_indexer.state.lease import is_active
+from psm_indexer.state.passes import lag_seconds
 from psm_indexer.writing.teaching import UNMATCHED, unmatched_verdicts
 
 
@@ -43,11 +45,13 @@ def status(collection: Collection) -> Json:
         "index": pointer.index,
         "attached": pointer.attached,
         "source": shown(decoded(pointer.source.get("path") or pointer.source["root"])),
+        **({"fields": field_roles(pointer.source, pointer.fields)} if pointer.attached else {}),
         "encoder": pointer.space.name,
         "language": pointer.language,
         "documents": documents,
         **counts,
         "coverage": round(counts["ranked"] / documents, 4) if documents else 0.0,
+        **({} if (lag := lag_seconds(collection)) is None else {"lag_seconds": lag}),
         "generation": pointer.generation,
         "previous": pointer.previous,
         "trained": pointer.trained,

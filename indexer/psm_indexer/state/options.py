@@ -20,6 +20,8 @@ class ModelOptions:
     vocabulary: list[dict[str, Any]] = field(default_factory=list)
     """Each with a `term`, its `synonyms` and an English `gloss`."""
     never_predict: list[str] = field(default_factory=list)
+    synonyms: list[dict[str, Any]] = field(default_factory=list)
+    """Like `vocabulary`, but beside the words that are learned."""
 
 
 def options_of(collection: Collection, pointer: Pointer, generation: int) -> ModelOptions:

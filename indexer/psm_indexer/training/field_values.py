@@ -37,7 +37,9 @@ def field_values(engine: Engine, pointer: Pointer, skills: Mapping[str, float]) 
         if not (field.get("dated") or field.get("boolean")) and (path := field.get("exact") or field.get("number"))
     }
     found: list[tuple[str, str, str]] = []
-    for name in list(paths)[:MOST_FIELDS]:
+    # The owner has said that these decide their values, so they come first and need not show it.
+    attributes = pointer.source.get("attribute_fields", [])
+    for name in sorted(paths, key=lambda name: name not in attributes)[:MOST_FIELDS]:
         terms = {"terms": {"field": paths[name], "size": MOST_VALUES, "min_doc_count": 2}}
         body = {"size": 0, "aggs": {"values": terms, "filled": {"filter": has_field(pointer.fields[name])}}}
         counted = engine.search(pointer.index, body)["aggregations"]
@@ -46,11 +48,11 @@ def field_values(engine: Engine, pointer: Pointer, skills: Mapping[str, float]) 
         is_list = sum(bucket["doc_count"] for bucket in buckets) > LIST_LENGTH * counted["filled"]["doc_count"]
         for value in filter(str.strip, (as_text(bucket["key"]) for bucket in buckets)):
             word = key(value, pointer.language)
-            is_spoken_for = is_list and (word in skills or pointer.fields[name].get("words"))
+            is_spoken_for = is_list and name not in attributes and (word in skills or pointer.fields[name].get("words"))
             if len(word.split()) <= LONGEST_VALUE and not is_spoken_for:
                 found.append((word, name, value))
 
-    contested = [entry for entry in found if skills.get(entry[0], 0) >= FAINT_SKILL]
+    contested = [entry for entry in found if skills.get(entry[0], 0) >= FAINT_SKILL and entry[1] not in attributes]
     lost = {entry for part in blocks(len(contested), 100) for entry in _undecided(engine, pointer, contested[part])}
     by_key: dict[str, list[tuple[str, str]]] = {}
     for word, name, value in (entry for entry in found if entry not in lost):

@@ -67,7 +67,7 @@ def choose_vocabulary(
         named = not tags[word] and not name_parts.isdisjoint(parts)
         return not named and withheld.isdisjoint(phrases) and not is_restricted(word)
 
-    entries = {key(entry["term"], language): entry for entry in options.vocabulary}
+    entries = {key(entry["term"], language): entry for entry in [*options.synonyms, *options.vocabulary]}
     preferred = {key(name, language): word for word, entry in entries.items() for name in entry["synonyms"]}
     preferred = {name: word for name, word in preferred.items() if name not in entries and name not in withheld}
     spellings = {word: ways[0] for word, ways in sample.spellings.items()}
@@ -75,13 +75,17 @@ def choose_vocabulary(
         key(word, language): word for word in earlier if word in sample.spellings.get(key(word, language), [word])
     }
     spellings |= {word: label(entry["term"]) for word, entry in entries.items()}
-    if entries:
+    if options.vocabulary:
         used = {preferred.get(word, word) for word in uses}
         confirmed = sorted({word for picture in pictures for word in picture.confirmed} - preferred.keys())
         words = [word for word in dict.fromkeys([*entries, *confirmed]) if reads_text or word in used]
     else:
         least = {False: MENTIONS if len(pictures) > 200 else 2, True: PHRASE_MENTIONS}
-        words = [word for word in uses if tags[word] or uses[word] >= least[" " in word]]
+        for name in preferred.keys() & uses.keys():
+            tags[preferred[name]] += tags[name]
+            uses[preferred[name]] += uses[name]
+        words = [word for word in uses if tags[word] or word in entries or uses[word] >= least[" " in word]]
+        words = [word for word in words if word not in preferred]
         words.sort(key=lambda word: (-uses[word] - 2 * bool(tags[word]), word))
     words = [word for word in words if allowed(word) and word not in unseen][:MAX_WORDS]
 
@@ -90,12 +94,13 @@ def choose_vocabulary(
     described = np.array([not describing.isdisjoint(p.terms.keys() - p.confirmed) for p in pictures], bool)
     few_tagged = bool(described.sum() < FEW_TAGGED or not words)
     english = {word: entry["gloss"] for word, entry in entries.items()}
-    if few_tagged and reads_text and not entries:
+    if few_tagged and reads_text and not options.vocabulary:
         everyday = {
             key(pair[0], language): pair for pair in zip(everyday_words(language), everyday_words(), strict=True)
         }
-        english = {word: pair[1] for word, pair in everyday.items() if word not in known and allowed(word)}
-        words += english
+        added = {word: pair[1] for word, pair in everyday.items() if word not in known and allowed(word)}
+        words += added
+        english |= added
         spellings = {word: label(pair[0]) for word, pair in everyday.items()} | spellings
 
     columns = {word: column for column, word in enumerate(words)}

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from psm_es.document.addresses import without_secrets
+from psm_es.document.attributes import ATTRIBUTE_WEIGHT
 from psm_es.document.schema import Description, Document, Image, Words, is_url
 from psm_es.text.extraction import MAX_TEXT, words_from
 from psm_es.text.matching import search_keys, unaccented
@@ -44,10 +45,12 @@ def words_of(document: Document, language: str, edition: str) -> Words:
     keys = list(dict.fromkeys(key(tag, language) for tag in tags))
 
     weighted = _running_text(description)
-    texts = [text[:MAX_TEXT] for text in [*tags, *(text for text, _ in weighted)]]
+    values = [value[:MAX_TEXT] for values in description.attributes.values() for value in values][:MAX_TERMS]
+    attributes = {word: ATTRIBUTE_WEIGHT for value in values if (word := key(value, language)) not in refused}
+    texts = [text[:MAX_TEXT] for text in [*tags, *values, *(text for text, _ in weighted)]]
     said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
     cells = (without_secrets(value)[:MAX_TEXT] for values in document.columns.values() for value in values)
-    others = [*texts, *_file_names(document), *cells]
+    others = [*texts, *(value[:MAX_TEXT] for value in description.matched), *_file_names(document), *cells]
     known = {*said, *refused, *map(unaccented, refused)}
     found = dict.fromkeys(word for text in others for word in search_keys(text, language) if word not in known)
     return Words(
@@ -55,7 +58,7 @@ def words_of(document: Document, language: str, edition: str) -> Words:
         tags=keys,
         text=list(said),
         found=list(found)[:MAX_FOUND],
-        terms=_terms(weighted, refused, language) | dict.fromkeys(keys, 1.0),
+        terms=_terms(weighted, refused, language) | attributes | dict.fromkeys(keys, 1.0),
         people=[key(name, language) for name in description.people],
         refused=sorted(refused),
     )

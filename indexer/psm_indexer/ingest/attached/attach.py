@@ -16,18 +16,19 @@ from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import in_batches
 from psm_indexer.features.locations import Locations, shown
-from psm_indexer.ingest.attached.changes import hit_request, holds, is_due, read_fields, scan_documents, stamp_now
-from psm_indexer.ingest.attached.planning import AttachOptions, prepare
-from psm_indexer.ingest.attached.records import image_locations, record_of
+from psm_indexer.ingest.attached import scope
+from psm_indexer.ingest.attached.changes import hit_request, holds, is_due, scan_documents, stamp_now, worded_fields
+from psm_indexer.ingest.attached.documents import document_of, keep_unread_images
+from psm_indexer.ingest.attached.planning import AttachOptions, prepare, reads_alike
+from psm_indexer.ingest.attached.records import image_locations
 from psm_indexer.ingest.attached.survey import Survey
-from psm_indexer.ingest.attached.watching import has_work, schedule_retry
+from psm_indexer.ingest.attached.watching import has_work, refused_before, schedule_retry
 from psm_indexer.ingest.run import Notes, Run, request_model
 from psm_indexer.progress import Progress, silent
 from psm_indexer.sources.record import SKIPPED
 from psm_indexer.state import housekeeping
 from psm_indexer.writing.attached import put_mapping
 from psm_indexer.writing.builder import read_again, write_safely
-from psm_indexer.writing.given import describe
 from psm_indexer.writing.switch import writing_run
 
 
@@ -45,17 +46,24 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
             lease.commit(Pointer.searching, index)
         # Filters must fit the index that is being searched, which is not yet the rebuilt one.
         searched = Survey.of(engine, lease.pointer.index) if follows_alias else survey
+        if not reads_alike(lease.pointer.source, planned.source):
+            lease.commit(Pointer.refit_due)
         lease.commit(Pointer.reading_from, planned.source)
-        lease.commit(Pointer.with_fields, searched.fields(read_fields(planned.source)))
+        lease.commit(Pointer.with_fields, searched.fields(worded_fields(planned.source)))
         request_model(lease, planned.space_of(0) if options.encoder else None, options.model_options)
         put_mapping(lease, index)
 
         run = Run(lease, Notes(), progress)
-        _fill(run, index, cache)
+        _fill(run, index, options, cache)
         if not follows_alias and index != lease.pointer.index:
             engine.refresh(index)
             lease.commit(Pointer.searching, index)
-        return run.finish(index) | {"index": index}
+        # The report is about the whole index, so a run over a few documents leaves it as it is.
+        report = collection.read("report") if options.ids else {}
+        summary = run.finish(index)
+        if report:
+            collection.save("report", report)
+        return summary | {"index": index, "count": engine.count(index, fields.OURS)}
 
 
 def catch_up(collection: Collection, home: Path, progress: Progress = silent) -> Json | None:
@@ -72,10 +80,16 @@ def _follows_alias(engine: Engine, pointer: Pointer, survey: Survey) -> bool:
     return housekeeping.owner_of(engine, pointer.index) is not None and Survey.of(engine, pointer.index).is_alias
 
 
-def _fill(run: Run, index: str, cache: Cache) -> None:
+def _fill(run: Run, index: str, options: AttachOptions, cache: Cache) -> None:
     engine, source, places = run.lease.engine, run.lease.pointer.source, Locations.of(run.lease.pointer)
-    done, total, refused = 0, engine.count(index), dict[str, int]()
-    for hits in scan_documents(engine, index, run.lease.pointer):
+    collection = run.lease.collection
+    if options.ids:
+        wanted = scope.of_ids(options.ids)
+    else:
+        wanted = scope.of_changes(collection, run.lease.pointer, index, refused_before(collection), options.full)
+    done, total, refused = 0, engine.count(index, wanted.query), dict[str, int]()
+    missing = dict.fromkeys(options.ids or ())
+    for hits in scan_documents(engine, index, run.lease.pointer, wanted.query):
         due = [hit for hit in hits if is_due(hit, run.lease.pointer)]
         run.totals["unchanged"] += len(hits) - len(due)
         done += len(hits) - len(due)
@@ -83,7 +97,18 @@ def _fill(run: Run, index: str, cache: Cache) -> None:
             refused |= _write(run, batch, cache)
             done += len(batch)
             run.advance(done, total)
-    schedule_retry(run.lease.collection, bool(run.notes.counts[SKIPPED]), refused, bool(run.totals["written"]))
+        for hit in hits:
+            missing.pop(hit["_id"], None)
+    failed = bool(run.notes.counts[SKIPPED])
+    if options.ids:
+        refused = refused_before(collection) | refused
+    else:
+        run.totals["unchanged"] += max(engine.count(index) - total, 0)
+    if failed or not options.ids:
+        schedule_retry(collection, failed, refused, bool(run.totals["written"]))
+    for id in missing:
+        run.skip(id, f"{index} has no document with this id")
+    wanted.complete(collection)
 
 
 def _write(run: Run, batch: list[Json], cache: Cache) -> dict[str, int]:
@@ -109,40 +134,24 @@ def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Ite
     wanted = [image_locations(hit, pointer.source, places) for hit in hits]
     seen = run.extract((location for locations in wanted for location in locations), cache)
 
-    changed: list[tuple[Json, Document, list[str]]] = []
+    changed: list[tuple[Json, Document]] = []
     for hit, stamp, locations in zip(hits, stamps, wanted, strict=True):
-        pictures = {places.reference(at): features for at in locations if (features := seen[at].features)}
-        unread = [location for location in locations if not seen[location].features]
-        # A document with a failed image is tried on every run, and written only if the outcome differs.
-        stamp += f"!{len(pictures)}" if unread else ""
-        is_current = holds(hit, pointer, stamp)
+        document = document_of(hit, pointer, stamp, seen)
+        is_current = holds(hit, pointer, document.stamp)
         if hit["_id"] not in counted:
             counted.add(hit["_id"])
             run.totals["unchanged" if is_current else "written"] += 1
-            for location in unread:
+            for location in (location for location in locations if not seen[location].features):
                 run.skip(location, f"{seen[location].reason} (document {shown(hit['_id'])})")
         if not is_current:
-            record = record_of(hit, pointer.source, pointer.fields)
-            document = describe(record, pictures, pointer.suffix(pointer.space), stamp)
-            document.unread = len(unread)
-            changed.append((hit, document, [places.reference(location) for location in locations]))
+            changed.append((hit, document))
     if not changed:
         return []
-    _keep_unread_images(run.lease.engine, [each for each in changed if each[1].unread and psm_of(each[0])])
-    writer, documents = run.writer, [document for _, document, _ in changed]
+    if failed := [(hit, document) for hit, document in changed if document.unread and psm_of(hit)]:
+        stored = read_again(run.lease.engine, (bulk.Action.on(hit, "get", {}) for hit, _ in failed), fields.GIVEN)
+        earlier = {(hit["_index"], hit["_id"]): found.images for hit in stored if (found := Document.of(hit))}
+        for hit, document in failed:
+            keep_unread_images(document, hit, pointer, earlier.get((hit["_index"], hit["_id"]), ()))
+    writer, documents = run.writer, [document for _, document in changed]
     writer.corrections.follow(documents)
-    return map(writer.target.action, (hit for hit, _, _ in changed), writer.build(documents))
-
-
-def _keep_unread_images(engine: Engine, failed: list[tuple[Json, Document, list[str]]]) -> None:
-    """An image that cannot be read now keeps what its document knew of it: its share or server may only be down.
-
-    Each item is a hit, its new document, and the references of all the images that it names.
-    """
-    if not failed:
-        return
-    stored = read_again(engine, (bulk.Action.on(hit, "get", {}) for hit, _, _ in failed), fields.GIVEN)
-    earlier = {(hit["_index"], hit["_id"]): found.images for hit in stored if (found := Document.of(hit))}
-    for hit, document, references in failed:
-        known = {image.location: image for image in [*earlier.get((hit["_index"], hit["_id"]), ()), *document.images]}
-        document.images = [known[reference] for reference in references if reference in known]
+    return map(writer.target.action, (hit for hit, _ in changed), writer.build(documents))

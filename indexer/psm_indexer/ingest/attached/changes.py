@@ -8,8 +8,9 @@ from psm_es.engine.dialect import Json
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.locations import Locations, file_stamp
-from psm_indexer.ingest.attached.records import image_locations, record_of
+from psm_indexer.ingest.attached.records import image_locations, record_of, values_by_field
 from psm_indexer.ingest.own.listing import stamp_of
+from psm_indexer.sources.roles import Role, field_roles
 from psm_indexer.writing.builder import VERSIONED
 
 SCAN_SIZE = 100
@@ -17,7 +18,12 @@ SCAN_SIZE = 100
 
 
 def read_fields(source: SourceSpec) -> list[str]:
-    return [source["image_field"], *source["text_fields"], *source["people_fields"]]
+    return list(field_roles(source, {}))
+
+
+def worded_fields(source: SourceSpec) -> list[str]:
+    """Those that hold images or words, and so make poor facets."""
+    return [path for path, role in field_roles(source, {}).items() if role not in (Role.ATTRIBUTE, Role.UPDATED)]
 
 
 def hit_request(pointer: Pointer) -> Json:
@@ -26,14 +32,18 @@ def hit_request(pointer: Pointer) -> Json:
     }
 
 
-def scan_documents(engine: Engine, index: str, pointer: Pointer) -> Iterator[list[Json]]:
-    return engine.scan(index, hit_request(pointer), SCAN_SIZE)
+def scan_documents(engine: Engine, index: str, pointer: Pointer, query: Json) -> Iterator[list[Json]]:
+    return engine.scan(index, hit_request(pointer) | {"query": query}, SCAN_SIZE)
 
 
 def stamp_now(hit: Json, pointer: Pointer) -> str:
     locations = image_locations(hit, pointer.source, Locations.of(pointer))
     files = [file_stamp(location) for location in locations if not is_url(location)]
-    return stamp_of(pointer.uid, vars(record_of(hit, pointer.source, pointer.fields)), locations, files)
+    record = vars(record_of(hit, pointer.source, pointer.fields))
+    others = {
+        role: found for role in (Role.MATCH, Role.ATTRIBUTE) if (found := values_by_field(hit, pointer.source, role))
+    }
+    return stamp_of(pointer.uid, record | others, locations, files)
 
 
 def holds(hit: Json, pointer: Pointer, stamp: str) -> bool:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from psm_es.document.fields import mark_of
 from psm_es.document.schema import is_url
@@ -18,20 +18,32 @@ from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.hosts import check_host, named_hosts
 from psm_indexer.features.locations import Locations, encoded, file_stamp, shown
-from psm_indexer.ingest.attached.changes import is_due, read_fields, scan_documents
+from psm_indexer.ingest.attached import scope
+from psm_indexer.ingest.attached.changes import is_due, read_fields, scan_documents, worded_fields
 from psm_indexer.ingest.attached.records import image_locations, record_of, values_at
 from psm_indexer.ingest.attached.survey import Survey
 from psm_indexer.ingest.run import check_same_language
+from psm_indexer.sources.roles import Role, field_roles, stated_roles
 
 
 @dataclass(frozen=True)
 class AttachOptions:
-    """None, or empty, keeps what the collection had."""
+    """None keeps what the collection had, and an empty value clears it."""
 
-    image_field: str | None = None
+    image_fields: Sequence[str] | None = None
     image_root: Path | None = None
-    text_fields: Sequence[str] = ()
-    people_fields: Sequence[str] = ()
+    text_fields: Sequence[str] | None = None
+    people_fields: Sequence[str] | None = None
+    tag_fields: Sequence[str] | None = None
+    title_field: str | None = None
+    link_field: str | None = None
+    match_fields: Sequence[str] | None = None
+    attribute_fields: Sequence[str] | None = None
+    updated_field: str | None = None
+    ids: Sequence[str] | None = None
+    """Read only these documents."""
+    full: bool = False
+    """Read every document, whatever the `updated_field` says."""
     hosts: Sequence[str] = ()
     encoder: str | None = None
     language: str | None = None
@@ -44,7 +56,8 @@ def plan_attach(collection: Collection, index: str, options: AttachOptions) -> J
     places = Locations.of(pointer)
     counts: Counter[str] = Counter(dict.fromkeys(("documents", "to_write", "with_words", "images"), 0))
     problems: Counter[str] = Counter()
-    for hits in scan_documents(collection.engine, index, pointer):
+    query = scope.of_ids(options.ids).query if options.ids else scope.EVERYTHING
+    for hits in scan_documents(collection.engine, index, pointer, query):
         counts["documents"] += len(hits)
         for hit in (hit for hit in hits if is_due(hit, pointer)):
             record, locations = (
@@ -56,7 +69,19 @@ def plan_attach(collection: Collection, index: str, options: AttachOptions) -> J
             )
             problems.update(filter(None, (_problem(location, places) for location in locations)))
     plan = {"name": collection.name, "indices": list(survey.indices), "adds_field": "psm", **counts}
-    return plan | {"problems": dict(problems), "fits_a_model": not pointer.generation}
+    before = collection.find_pointer()
+    fits = not (before and before.generation and reads_alike(before.source, pointer.source))
+    roles = field_roles(pointer.source, pointer.fields)
+    return plan | {"problems": dict(problems), "fits_a_model": fits, "fields": roles}
+
+
+def reads_alike(one: SourceSpec, other: SourceSpec) -> bool:
+    """Whether the same fields give a model its images and words."""
+    first, second = (
+        {path: role for path, role in field_roles(source, {}).items() if role not in (Role.LINK, Role.UPDATED)}
+        for source in (one, other)
+    )
+    return first == second
 
 
 def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple[Survey, Pointer]:
@@ -76,16 +101,11 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
     for host in options.hosts:
         named_hosts(host, any_port=True)
 
-    before = existing.source if existing else SourceSpec()
-    source: SourceSpec = {
-        "image_field": options.image_field or before.get("image_field", ""),
-        "root": encoded(str(options.image_root.resolve())) if options.image_root else before.get("root", ""),
-        "text_fields": list(options.text_fields or before.get("text_fields", ())),
-        "people_fields": list(options.people_fields or before.get("people_fields", ())),
-        "hosts": list(options.hosts or before.get("hosts", ())),
-    }
-    if not source["image_field"]:
-        raise PsmError("Name the field that holds each document's image, with --image-field.")
+    source = _source(existing.source if existing else SourceSpec(), options)
+    if options.ids is not None and not (existing and existing.generation and options.ids):
+        raise PsmError("--ids takes one or more ids, of an index that has been attached in full before.")
+    if options.ids and existing and (index != existing.index or not reads_alike(source, existing.source)):
+        raise PsmError("Another index or other fields concern every document. Run it without --ids.")
     if existing:
         pointer = existing.encoding_with(space_named(options.encoder)) if options.encoder else existing
     else:
@@ -96,7 +116,7 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
         pointer = Pointer(
             secrets.token_hex(8), True, language, source, index, space.fingerprint, plain, edition=edition
         )
-    pointer = pointer.reading_from(source).with_fields(survey.fields(read_fields(source)))
+    pointer = pointer.reading_from(source).with_fields(survey.fields(worded_fields(source)))
 
     root = Locations.of(pointer).root
     if root and not (Path(root).is_dir() and any(Path(root).iterdir())):
@@ -107,8 +127,38 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
     for path in read_fields(source):
         if path not in survey.leaves() and not any(list(values_at(hit.get("_source"), path)) for hit in some):
             raise PsmError(f"{index} has no field {path}. It has: {', '.join(sorted(survey.leaves())[:40])}.")
+    _check_roles(pointer)
     _check_some_image_is_reachable(some, pointer)
     return survey, pointer
+
+
+def _source(before: SourceSpec, options: AttachOptions) -> SourceSpec:
+    given: Json = {name: value for name, value in vars(options).items() if name in SourceSpec.__annotations__}
+    given["hosts"] = options.hosts or None
+    given["root"] = options.image_root and encoded(str(options.image_root.resolve()))
+    if options.image_fields:
+        given["image_field"], *given["further_image_fields"] = options.image_fields
+    source: Json = {"root": "", "text_fields": [], "people_fields": [], "hosts": [], **before}
+    source |= {
+        name: value if isinstance(value, str) else list(value) for name, value in given.items() if value is not None
+    }
+    if "image_field" not in source:
+        raise PsmError("Name the field that holds each document's image, with --image-field.")
+    return cast(SourceSpec, source)
+
+
+def _check_roles(pointer: Pointer) -> None:
+    seen: dict[str, Role] = {}
+    for path, role in stated_roles(pointer.source):
+        if seen.setdefault(path, role) is not role:
+            raise PsmError(
+                f"{path} has two roles: '{seen[path]}' and '{role}'. Options are remembered, and '' clears one."
+            )
+        mapped = pointer.fields.get(path, {})
+        if role is Role.UPDATED and mapped.get("date") != path:
+            raise PsmError(f"--updated-field needs a date field that is not nested, and {path} is none.")
+        if role is Role.ATTRIBUTE and "exact" not in mapped:
+            raise PsmError(f"--attribute-fields needs keyword fields that are not nested, and {path} is none.")
 
 
 def _problem(location: str, places: Locations) -> str:

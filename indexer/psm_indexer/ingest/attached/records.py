@@ -6,18 +6,20 @@ from pathlib import Path
 
 from psm_es.document.schema import is_url
 from psm_es.engine.dialect import Json
-from psm_es.store.source import FieldSpec, SourceSpec
+from psm_es.store.source import FieldSpec, SourceSpec, image_fields
 from psm_indexer.features.locations import Locations
 from psm_indexer.sources.cleaning import as_list, as_text, distinct, is_boilerplate, split_tags
 from psm_indexer.sources.keywords import levelled, names_in
 from psm_indexer.sources.record import Record
+from psm_indexer.sources.roles import Role, field_roles, stated_roles
+from psm_indexer.sources.urls import public
 
 MAX_IMAGES = 32
 LONGEST_TAG = 4
 """Words. A longer value is running text, whatever its field."""
 LONGEST_NAME = 8
-_TAG_FIELDS = {"tag", "tags", "keyword", "keywords", "labels", "categories", "subjects"}
-_PERSON_FIELDS = {"people", "person", "persons", "people_shown", "personinimage"}
+LONGEST_TITLE = 200
+"""Characters. A longer first text is a caption, unless its field is the `--title-field`."""
 _KEYWORDS = re.compile(r"[,;\r\n]")
 
 
@@ -38,10 +40,16 @@ def _texts(source: Json, path: str) -> list[str]:
     return [text for value in values_at(source, path) if (text := as_text(value).strip())]
 
 
+def values_by_field(hit: Json, source: SourceSpec, role: Role) -> dict[str, list[str]]:
+    """The values of the fields that the owner gave this role. Empty fields are left out."""
+    paths = (path for path, stated in stated_roles(source) if stated is role)
+    return {path: texts for path in paths if (texts := _texts(hit.get("_source", {}), path))}
+
+
 def image_locations(hit: Json, source: SourceSpec, places: Locations) -> list[str]:
     """A path counts from the root, with or without a leading slash, unless it already starts with the root."""
     root = Path(places.root)
-    found = dict.fromkeys(_texts(hit.get("_source", {}), source["image_field"]))
+    found = dict.fromkeys(text for path in image_fields(source) for text in _texts(hit.get("_source", {}), path))
     paths = (
         text if is_url(text) or (places.root and Path(text).is_relative_to(root)) else str(root / text.lstrip("/"))
         for text in found
@@ -62,20 +70,26 @@ def _names_people(text: str) -> bool:
 
 def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Record:
     record = Record(hit["_id"])
-    for path in dict.fromkeys([*source["text_fields"], *source["people_fields"]]):
-        texts, names = _texts(hit.get("_source", {}), path), set(path.lower().split("."))
-        if path in source["people_fields"] or names & _PERSON_FIELDS:
+    for path, role in field_roles(source, fields).items():
+        texts = _texts(hit.get("_source", {}), path)
+        if role is Role.PEOPLE:
             record.people += split_tags([name for text in texts for name in text.split(";")])
-        elif names & _TAG_FIELDS:
+        elif role is Role.TAGS:
             cell = texts if len(texts) > 1 else as_list("".join(texts))
             _add_keywords(record, list(map(as_text, cell)) if isinstance(cell, list) else _KEYWORDS.split(str(cell)))
-        else:
-            listed = len(texts) > 1 or (path in fields and "text" not in fields[path])
+        elif role is Role.TITLE and texts:
+            record.title = texts[0]
+            record.captions += texts[1:]
+        elif role is Role.LINK:
+            record.page = next((public(text) for text in texts if is_url(text)), "")
+        elif role in (Role.TEXT, Role.KEYWORD):
+            listed = len(texts) > 1 or role is Role.KEYWORD
             for text in texts:
                 if _names_people(text) or (listed and len(text.split()) <= LONGEST_TAG):
                     _add_keywords(record, [text])
                 elif not is_boilerplate(text):
                     record.captions.append(text)
     record.tags = distinct(record.tags + record.people)
-    record.title = record.captions.pop(0) if record.captions and len(record.captions[0]) <= 200 else ""
+    if not source.get("title_field") and record.captions and len(record.captions[0]) <= LONGEST_TITLE:
+        record.title = record.captions.pop(0)
     return record

@@ -8,6 +8,7 @@ from psm_es.document.schema import psm_of
 from psm_es.engine.dialect import Json
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
+from psm_indexer.ingest.attached import scope
 from psm_indexer.ingest.attached.changes import holds, scan_documents, stamp_now
 
 SHORTEST_WAIT = 5.0
@@ -28,6 +29,11 @@ def schedule_retry(collection: Collection, failed: bool, refused: dict[str, int]
         collection.forget(_NOTE)
 
 
+def refused_before(collection: Collection) -> dict[str, int]:
+    """The ids that the engine refused in the last run, with their sequence numbers."""
+    return dict(collection.read(_NOTE).get("refused", ()))
+
+
 def has_work(collection: Collection, pointer: Pointer) -> bool:
     engine, retry = collection.engine, collection.read(_NOTE)
     if retry and time.time() >= retry["at"]:
@@ -43,4 +49,8 @@ def has_work(collection: Collection, pointer: Pointer) -> bool:
         failure_mark = "".join(str(psm_of(hit).get("stamp", "")).partition("!")[1:])
         return refused.get(hit["_id"]) != hit["_seq_no"] and not holds(hit, pointer, stamp + failure_mark)
 
-    return any(is_new(hit) for hits in scan_documents(engine, pointer.index, pointer) for hit in hits)
+    changed = scope.of_changes(collection, pointer, pointer.index, refused)
+    if any(is_new(hit) for hits in scan_documents(engine, pointer.index, pointer, changed.query) for hit in hits):
+        return True
+    changed.complete(collection)
+    return False
