@@ -18,6 +18,7 @@ from psm_es.query.clauses import constant, none_of
 from psm_es.query.compile import compile_plan
 from psm_es.query.context import Context
 from psm_es.query.examples import Example, Shown, outside_example, stored_example
+from psm_es.query.hybrid import hybrid
 from psm_es.query.parse import Part, parse
 from psm_es.query.plan import DEFAULT_STRICTNESS, Plan, loosened, make_plan
 from psm_es.query.reading import Reading, read
@@ -50,6 +51,17 @@ class Live:
     generation: Generation
 
 
+@dataclass(frozen=True)
+class Searched:
+    """One search that was answered."""
+
+    collection: str
+    kind: str
+    """`words`, `description`, `example`, or `browse` for an empty query."""
+    seconds: float
+    is_empty: bool
+
+
 class Ranker:
     """Ranks the images of one collection. It is thread-safe, and follows a model switch within a second.
 
@@ -63,6 +75,7 @@ class Ranker:
         *,
         named_examples: Callable[[str], Example | None] = lambda _: None,
         slow_lane: Callable[[], AbstractContextManager[object]] = nullcontext,
+        on_search: Callable[[Searched], object] = lambda _: None,
     ) -> None:
         """Makes no request yet.
 
@@ -71,11 +84,13 @@ class Ranker:
             name: The collection: the `--name` of `psm-es index`, or the index that was attached.
             named_examples: Asked first for each `like:NAME`. It returns a result of `example`, or None for an id.
             slow_lane: Returns a context that is held while a query encodes or compares vectors, to limit those.
+            on_search: Called after each `search`, for your metrics.
         """
         self.engine = client if isinstance(client, Engine) else Engine(client)
         self.collection = Collection(self.engine, name)
         self._named_examples = named_examples
         self.slow_lane = slow_lane
+        self._on_search = on_search
         self._seen: tuple[float, Pointer] | None = None
         self._pinned: Live | None = None
 
@@ -111,9 +126,12 @@ class Ranker:
             explain: Give each hit its reasons, as `why`.
         """
         page = Page(size, offset, sort, filter, facets, explain)
+        began, kind = time.perf_counter(), ""
 
         def run(planner: Planner, context: Context) -> Results:
+            nonlocal kind
             plan = planner(_strictness(all, strictness))
+            kind = _kind(text, plan.reading)
             results = run_search(plan, context, page)
             may_loosen = strictness is None and not all and any(term.words for term in plan.required)
             if results["hits"] or results["more"] or not may_loosen or (offset and has_hits(plan, context, filter)):
@@ -123,7 +141,10 @@ class Ranker:
                 plan.reading.note("loosened", text, f"strictness {LOOSER}")
             return looser
 
-        return self._planned(text, like, literal, run)
+        found = self._planned(text, like, literal, run)
+        is_empty = not (found["hits"] or found["more"] or offset)
+        self._on_search(Searched(self.collection.name, kind, time.perf_counter() - began, is_empty))
+        return found
 
     def query(
         self,
@@ -152,6 +173,36 @@ class Ranker:
         # A copy, because callers edit their DSL, and some clauses are constants.
         return copy.deepcopy(self._planned(text, like, literal, build))
 
+    def hybrid(
+        self,
+        query: Json,
+        text: str = "",
+        like: Like | Sequence[Like] = (),
+        *,
+        strictness: float | None = None,
+        literal: bool = False,
+        filter: Sequence[Json] = (),
+    ) -> Json:
+        """Returns a query clause with the hits of your query and of ours. It scores from 0 to 2, and needs no weights.
+
+        It searches once, for the best score of your query.
+
+        Args:
+            query: Your own query for the same text, such as a `multi_match`. Put boosts for popularity around the
+                result, not in here.
+            text: As for `search`.
+            like: As for `search`.
+            strictness: As for `query`. It does not cut your query's hits.
+            literal: As for `search`.
+            filter: Clauses that every hit of either side must pass.
+        """
+
+        def build(planner: Planner, context: Context) -> Json:
+            plan = planner(_strictness(False, strictness))
+            return hybrid(query, compile_plan(plan, context, filter).clause(), plan.reading, context, filter)
+
+        return copy.deepcopy(self._planned(text, like, literal, build))
+
     def rescore(
         self,
         text: str = "",
@@ -164,6 +215,8 @@ class Ranker:
         filter: Sequence[Json] = (),
     ) -> Json:
         """Returns a request's `rescore` section, which orders your own query's best hits better.
+
+        It adds no hits, and the engines refuse it beside a `sort`. `hybrid` has neither limit.
 
         Args:
             text: As for `search`.
@@ -316,6 +369,14 @@ class Ranker:
             return outside_example(example, context, find_copies=not part.negated and not reading.content)
         document, hit = self.document(part.value, Live(context.pointer, context.generation))
         return stored_example(document, psm_of(hit)["fold"], context)
+
+
+def _kind(text: str, reading: Reading) -> str:
+    if reading.examples:
+        return "example"
+    if reading.text_decides:
+        return "description"
+    return "words" if text.strip() else "browse"
 
 
 def _strictness(everything: bool, given: float | None) -> float | None:
