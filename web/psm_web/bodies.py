@@ -1,6 +1,7 @@
 """JSON request bodies, within limits."""
 
 import zlib
+from contextlib import suppress
 from typing import TypeVar
 
 import orjson
@@ -14,16 +15,39 @@ T = TypeVar("T")
 
 
 def json_body() -> Json:
+    return _parsed(_data())
+
+
+def json_lines() -> list[Json]:
+    """An empty line is an empty object, as it is to the engines."""
+    return [_parsed(line.strip()) for line in _data().rstrip().splitlines()]
+
+
+def _data() -> bytes:
     request.max_content_length = MAX_BYTES
-    data = request.get_data()
+    if request.content_encoding != "gzip":
+        return request.get_data()
+    unpacker = zlib.decompressobj(wbits=31)
+    with suppress(zlib.error):
+        data = unpacker.decompress(request.get_data(), MAX_BYTES)
+        if unpacker.eof or not data:
+            return data
+    raise PsmError(f"The body is not JSON of at most {MAX_BYTES >> 20} MB, packed with gzip.")
+
+
+def _parsed(data: bytes) -> Json:
     try:
-        if request.content_encoding == "gzip":
-            data = zlib.decompressobj(wbits=31).decompress(data, MAX_BYTES)
         body = orjson.loads(data) if data else {}
-    except (ValueError, zlib.error) as error:
-        raise PsmError(f"The body is not JSON of at most {MAX_BYTES >> 20} MB: {error}") from error
+    except ValueError as error:
+        raise PsmError(f"The body is not JSON: {error}") from error
     if not isinstance(body, dict):
         raise PsmError("The body must be a JSON object.")
+    return body
+
+
+def only_keys(body: Json, *keys: str) -> Json:
+    if unknown := body.keys() - keys:
+        raise PsmError(f"Unknown key {min(unknown)!r}. The keys are {', '.join(keys)}.")
     return body
 
 

@@ -40,16 +40,36 @@ _HOLD_QUERIES = _names(
     "query filter must should must_not queries positive negative post_filter rescore_query highlight_query "
     "background_filter nested_filter mustNot"
 )
-_REFUSED = re.compile(
-    r"(.*_)?script(ed)?(_.*)?|collate|query_vector_builder|inference_id|indexed_shape|index|_index|wrapper"
-)
+_SCRIPTS = r"(.*_)?script(ed)?(_.*)?|collate"
+_MODELS = r"query_vector_builder|inference_id"
+_LOOKUPS = r"indexed_shape|index|_index"
+_REFUSED = re.compile("|".join([_SCRIPTS, _MODELS, _LOOKUPS, "wrapper"]))
+"""Keys that are refused wherever they stand."""
+_REASONS = {
+    f"{_SCRIPTS}|runtime_mappings": "this endpoint runs no scripts",
+    _MODELS: "this endpoint calls none of the cluster's models",
+    f"{_LOOKUPS}|a terms lookup|more_like_this|percolate": "it could read another index",
+    "wrapper|source": "what it holds cannot be checked",
+    "scroll|pit": "it would hold the cluster's resources between requests. Page with search_after",
+}
+_UNKNOWN = "it is misspelled, or not among what this endpoint knows to be safe. The engine itself may take it"
 
 
 class Refused(PsmError):
     """The body could read another index or run a script, or is not known not to."""
 
     def __init__(self, what: str) -> None:
-        super().__init__(f"[{what}] is not allowed here: this endpoint searches one index, and runs no scripts.")
+        reason = next((reason for names, reason in _REASONS.items() if re.fullmatch(names, what)), _UNKNOWN)
+        super().__init__(f"[{what}] is not allowed here: {reason}.")
+
+
+def without_psm(queries: list[Json]) -> list[Json]:
+    """Checks queries that are the caller's own throughout."""
+
+    def refuse(*_: object) -> Json:
+        raise PsmError("Your side of a hybrid cannot hold a psm clause.")
+
+    return list(SearchBody(refuse).rewrite({"query": [_object(query, "a query") for query in queries]})["query"])
 
 
 class SearchBody:
@@ -102,6 +122,8 @@ class SearchBody:
             self._clauses += 1
             if self._clauses > MAX_PSM_CLAUSES:
                 raise PsmError(f"A search may have {MAX_PSM_CLAUSES} psm clauses.")
+            if "hybrid" in inner:
+                inner = inner | {"hybrid": without_psm([inner["hybrid"]])[0]}
             return self._expand(inner, rescoring, beside or [])
         if kind == "terms" and any(isinstance(values, dict) for values in inner.values()):
             raise Refused("a terms lookup")
