@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from psm_es.document.attributes import ruled_out
 from psm_es.document.fields import concept_name
 from psm_es.document.schema import Document
 from psm_es.engine.dialect import Json, feature_name
@@ -54,6 +55,7 @@ def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
     scale, lexicon = generation.scale, generation.lexicon
     prediction, pictured = _predict([real_codes(document, generation) for document in documents], generation)
     evidence = _evidence(documents, lexicon)
+    evidence[ruled_out(documents, lexicon)] = -1
     kept, likely = scale.select(prediction)
     allowed, own = pictured[:, None] & (evidence >= 0), evidence > 0
     beliefs, log_scores = prediction.probabilities * allowed, prediction.log_scores.copy()

@@ -17,6 +17,7 @@ from psm_es.model.semantic import CONFIDENT
 from psm_es.results import Details, PredictedWord, Summary
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import Pointer
+from psm_es.store.source import image_fields
 from psm_es.vectors import Floats
 
 SHOWN_WORDS = 10
@@ -80,8 +81,8 @@ def details(document: Document, source: Json, generation: Generation, pointer: P
     posteriors = assessment.prediction.concepts[0]
     if pointer.attached:
         owners = {name: value for name, value in source.items() if name != "psm"}
-        root = pointer.source["image_field"].partition(".")[0]
-        owners |= {name: _without_secrets(owners[name]) for name in owners if name.partition(".")[0] == root}
+        roots = {path.partition(".")[0] for path in image_fields(pointer.source)}
+        owners |= {name: _without_secrets(owners[name]) for name in owners if name.partition(".")[0] in roots}
     else:
         owners = {unquote(name): value for name, value in source.get("fields", {}).items()}
     return {

@@ -14,7 +14,7 @@ from psm_indexer.reports.status import status as read_status
 from psm_indexer.writing.teaching import teach as apply_teaching
 from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
-from psm_web.failures import describe
+from psm_web.health import check_health
 from psm_web.review import least_sure
 from psm_web.service import flag, fraction, number, pictures, service
 
@@ -25,12 +25,7 @@ api = Blueprint("api", __name__)
 
 @api.get("/health")
 def health() -> tuple[Json, int]:
-    """It needs no password, so it names the kind of fault, and no address."""
-    try:
-        pointer = service().ranker.collection.find_pointer()
-    except PsmError as error:
-        return {"status": "unavailable", "cause": describe(error)[1]}, 503
-    return {"status": "ok" if pointer and pointer.generation else "empty"}, 200
+    return check_health(service().ranker)
 
 
 @api.get("/api/status")

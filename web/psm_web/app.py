@@ -12,7 +12,9 @@ from psm_es.store.collection import Collection
 from psm_web import capacity, failures, uploads
 from psm_web.api import api
 from psm_web.media import media
+from psm_web.monitoring import monitoring
 from psm_web.pages import pages
+from psm_web.plugin import plugin
 from psm_web.proxy import proxy
 from psm_web.search_state import SearchState
 from psm_web.security import Policy, add_headers
@@ -43,7 +45,7 @@ def create_app(collection: Collection, home: Path, policy: Policy | None = None)
         g.pop("held", ExitStack()).close()
 
     app.after_request(add_headers)
-    for blueprint in (api, media, proxy, pages):
+    for blueprint in (api, media, monitoring, plugin, proxy, pages):
         app.register_blueprint(blueprint)
     app.register_error_handler(PsmError, failures.respond)
     app.register_error_handler(HTTPException, failures.respond)

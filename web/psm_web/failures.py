@@ -50,7 +50,7 @@ def describe(error: Exception) -> tuple[int, str, str]:
 
 def respond(error: PsmError | HTTPException) -> Response:
     status, title, message = describe(error)
-    if request.path.endswith("/_search"):
+    if request.path.endswith(("/_search", "/_count", "/_msearch")):
         cause = {"type": _TYPES.get(status, "exception"), "reason": message}
         body: object = {"error": {"root_cause": [cause], **cause}, "status": status}
         if isinstance(error, EngineError) and error.status in (400, 404, 429) and isinstance(error.reply, dict):

@@ -13,6 +13,7 @@ from psm_es.ranker import Ranker
 from psm_es.store.collection import Collection
 from psm_web import capacity
 from psm_web.completion import Completion
+from psm_web.metrics import count_search
 from psm_web.retraining import Retraining
 from psm_web.uploads import Uploads
 
@@ -27,7 +28,13 @@ class Service:
         slow = capacity.Lane(share, capacity.SLOW_REQUESTS)
         self.pictures = capacity.Lane(share + 1, capacity.PICTURE_REQUESTS)
         impatient = collection.engine.impatient()
-        self.ranker = Ranker(impatient, collection.name, named_examples=self.uploads.example, slow_lane=slow.enter)
+        self.ranker = Ranker(
+            impatient,
+            collection.name,
+            named_examples=self.uploads.example,
+            slow_lane=slow.enter,
+            on_search=count_search,
+        )
         self.completion = Completion(self.ranker)
         self.retraining = Retraining(collection, self.ranker)
 
