@@ -14,6 +14,7 @@ from psm_es.engine import bulk
 from psm_es.engine.client import path_of
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
+from secured import SecuredOpenSearch
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +24,7 @@ def nodes():
 
     def get(kind):
         if kind not in started:
-            started[kind] = Node(kind, secure=kind == "elasticsearch")
+            started[kind] = SecuredOpenSearch() if kind == "secured" else Node(kind, secure=kind == "elasticsearch")
             started[kind].start()
         return started[kind].wait()
 
@@ -40,7 +41,7 @@ def node(request, nodes):
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """No test sees the developer's own collections or credentials."""
-    for name in ("ENGINE", "USER", "PASSWORD", "API_KEY", "CA_FILE", "TOKEN"):
+    for name in ("ENGINE", "USER", "PASSWORD", "API_KEY", "CA_FILE", "TOKEN", "AWS_REGION", "REQUEST_LOG"):
         monkeypatch.delenv(f"PSM_ES_{name}", raising=False)
     path = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PSM_ES_HOME", str(path))

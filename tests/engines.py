@@ -29,9 +29,9 @@ def require(present, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
-def documented_roles():
+def documented_roles(kind="elasticsearch"):
     text = (Path(__file__).parents[1] / "docs/operations.md").read_text("utf-8")
-    return json.loads(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1].replace("NAME", GUARDED))
+    return json.loads(re.findall(r"```json\n(.*?)```", text, re.DOTALL)[kind == "opensearch"].replace("NAME", GUARDED))
 
 
 class Node:

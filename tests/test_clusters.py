@@ -13,7 +13,7 @@ from werkzeug import Response
 
 from engines import GUARDED, PASSWORD, Node
 from faults import faulty, serving
-from pictures import ids, write_pictures
+from pictures import ids, kinds, write_pictures
 from psm_es.document.schema import psm_of
 from psm_es.engine.local import free_port
 from psm_es.model import mixture
@@ -26,9 +26,10 @@ def results(site):
     return [[(hit["id"], round(hit["score"], 3)) for hit in site.search(query, size=15)["hits"]] for query in QUERIES]
 
 
+@pytest.mark.parametrize("kind", ["elasticsearch", "secured"])
 @pytest.mark.parametrize("attached", [False, True])
-def test_the_documented_privileges_are_enough(nodes, site_on, attached):
-    site = site_on(nodes("elasticsearch"), GUARDED)
+def test_the_documented_privileges_are_enough(nodes, site_on, attached, kind):
+    site = site_on(nodes(kind), GUARDED)
     users = {role: {"environment": {"PSM_ES_USER": role}} for role in ("search", "index", "attach")}
     writer = users["attach" if attached else "index"]
     if attached:
@@ -37,11 +38,11 @@ def test_the_documented_privileges_are_enough(nodes, site_on, attached):
     teach(site.collection, "x", {"red-dots-1": "yes"})
     for command in ("train", "reindex", "rollback"):
         site.run(command, **writer)
-    assert len(site.run("search", "green dots", "--like", "green-dots-1", **users["search"])["hits"]) == 9
+    assert kinds(site.run("search", "green dots", "--like", "green-dots-1", **users["search"])) == {"green-dots"}
     status = site.run("status", **users["search"])
     assert status["count"] == 60
     refusal = site.refused("train", **users["search"])
-    assert "unauthorized" in refusal
+    assert "unauthorized" in refusal or "no permissions" in refusal
     assert PASSWORD not in refusal + json.dumps(status)
     if attached:
         assert site.run("detach", site.name, **writer)["documents"] == 60
@@ -49,7 +50,9 @@ def test_the_documented_privileges_are_enough(nodes, site_on, attached):
 
 def test_connection_failures_name_their_cause_and_no_secret(nodes, site_on):
     site = site_on(nodes("elasticsearch"))
-    assert "PSM_ES_CA_FILE" in site.refused("status", environment={"PSM_ES_CA_FILE": ""})
+    message = site.refused("status", environment={"PSM_ES_CA_FILE": ""})
+    assert ("unable to get local issuer" in message, "PSM_ES_CA_FILE" in message) == (True, True)
+    assert "no readable PEM" in site.refused("status", environment={"PSM_ES_CA_FILE": __file__})
     with serving(Response("hello")) as stranger:
         cases = {
             site.node.url: "refused the credentials",

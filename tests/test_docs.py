@@ -1,13 +1,12 @@
 """The docs' examples run, and their references are complete. Run this file to write docs/commands.md."""
 
+import copy
 import json
 import re
 from pathlib import Path
 
 import click
-from elasticsearch8 import Elasticsearch
 
-from engines import PASSWORD
 from psm_es.cli import cli
 from psm_web.app import create_app
 
@@ -28,13 +27,53 @@ def test_the_plain_dsl_example(shared):
     assert best(shared.engine.search(shared.name, body)["hits"]["hits"]) == {"green-dots"}
 
 
+def own_client(site):
+    """The client that an install gets. Its own `search` needs a server of its version, so on 8 ours stands in."""
+    client = copy.copy(site.engine.client)
+    if site.node.kind == "elasticsearch" and not site.node.hides_vectors:
+        client.search = lambda index, body: site.engine.search(index, body)
+    return client
+
+
 def test_the_ranker_example(shared):
-    node, variables = shared.node, {"client": shared.engine.client}
-    if node.kind == "elasticsearch":
-        # The example's own searches need a client of the server's version, which here is 8.
-        variables["client"] = Elasticsearch(node.url, ca_certs=node.ca_file, basic_auth=("elastic", PASSWORD))
-    exec(blocks("python", shared.name)[0], variables)
+    variables = {"client": own_client(shared)}
+    exec(blocks("python", shared.name)[1], variables)
     assert [best(variables[name]) for name in ("hits", "rescored", "found")] == [{"green-dots"}] * 3
+
+
+def test_the_shop_and_pipeline_examples(site):
+    site.rows = [
+        row | {"price": 100 - n, "popularity": 1 + n % 2 / 2, "in_stock": n % 10 != 8, "model": f"m{n - (n % 10 == 1)}"}
+        for n, row in enumerate(site.rows)
+    ]
+    site.rows[0]["title"] = "Green gift box"
+    kinds = {"model": "keyword", "tags": "keyword", "title": "text", "popularity": "float"}
+    site.create_index(mappings={"properties": {name: {"type": kind} for name, kind in kinds.items()}})
+    site.attach()
+    shop = {"client": own_client(site)}
+    exec(blocks("python", site.name)[2], shop)
+
+    def pages(**options):
+        replies = [shop["search"]("green", page=page, size=10, **options) for page in range(3)]
+        return [hit["_source"] for reply in replies for hit in reply["hits"]["hits"]], replies[0]["aggregations"]
+
+    ranked, counts = pages()
+    # Twenty are green. Two are out of stock, two share a model, and the shop's own query adds one by its title.
+    assert len({row["model"] for row in ranked}) == len(ranked) == 17
+    assert {"green-dots-9", "red-stripes-0"} <= {row["id"] for row in ranked}
+    assert (ranked[0]["popularity"], ranked[-1]["id"]) == (1.5, "red-stripes-0")
+    assert counts["words"]["buckets"][0] == {"key": "green", "doc_count": 18}
+    prices = [row["price"] for row in pages(by_price=True)[0]]
+    assert (prices, len(prices)) == (sorted(prices), 17)
+
+    client = copy.copy(site.engine.client)
+    client.index = lambda index, id, body, **options: site.engine.request("PUT", f"/{index}/_doc/{id}", body, **options)
+    pipeline = {"client": client}
+    exec(blocks("python", site.name)[0], pipeline)
+    pipeline["save"]("new", {"path": "bluedots-9.png"}, 1000)
+    site.engine.refresh(site.name)
+    assert "new" in [hit["id"] for hit in site.search("blue dots")["hits"]]
+    assert (site.attach()["written"], site.documents()["new"]["_version"]) == (0, 1000)
 
 
 def test_the_search_endpoint_example(shared, home):

@@ -41,5 +41,6 @@ def enrich() -> Enriched:
     enricher = Enricher(ranker.engine, ranker.collection.name, service().home)
     # The service's collection has the models loaded already.
     enricher.collection = ranker.collection
-    with ranker.slow_lane():
+    # Not the lane of slow searches, which would then wait for somebody's image server.
+    with service().pictures.enter():
         return enricher.enrich(typed(body, "id", ""), typed(body, "document", {}))
