@@ -183,7 +183,7 @@ class Ranker:
         literal: bool = False,
         filter: Sequence[Json] = (),
     ) -> Json:
-        """Returns a query clause with the hits of your query and of ours. It scores from 0 to 2, and needs no weights.
+        """Returns a query clause with the hits of your query and of ours. It scores from 0 to 2.1, and needs no tuning.
 
         It searches once, for the best score of your query.
 

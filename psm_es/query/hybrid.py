@@ -11,8 +11,9 @@ from psm_es.query.terms import Role
 
 BESIDE = 0.05
 """What the owner's best hit adds to our score of 0 to 1, where we understand every word of the query."""
-ALONE = 1.0
-"""The same where we do not, since the owner's query may, and on a document that lacks our field."""
+ALONE = 1.1
+"""The same where we do not, since the owner's query may, and on a document that lacks our field.
+Over 1, so that it comes before a hit that is only ours."""
 
 
 def hybrid(theirs: Json, ours: Json, reading: Reading, context: Context, filters: Sequence[Json]) -> Json:
