@@ -23,8 +23,8 @@ def mounted(apps: Mapping[str, Flask]) -> WSGIApplication:
         segment, _, rest = environ.get("PATH_INFO", "").removeprefix("/").partition("/")
         if not segment:
             return redirect(f"{root}/{quote(first)}/")(environ, start)
-        # An engine's client asks for /NAME/_search, which is the app's own route.
-        if segment in by_segment and rest != "_search":
+        # An engine's client asks for /NAME/_search and the like, which are the app's own routes.
+        if segment in by_segment and rest not in ("_search", "_count", "_msearch"):
             environ |= {"SCRIPT_NAME": f"{root}/{segment}", "PATH_INFO": f"/{rest}"}
         return by_segment.get(segment, apps[first])(environ, start)
 
