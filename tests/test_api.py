@@ -320,7 +320,7 @@ def test_a_viewer_searches_and_gets_originals_only_if_the_owner_shares_them(shar
         for withheld in ("data-teach", "data-rename", 'class="select"', "/original", str(shared.folder)):
             assert withheld not in reply.text, path
     assert str(shared.folder) in web.get("/image?id=red-dots-1", auth=owner).text
-    for path in ("/api/teach", "/api/rename", "/api/retrain"):
+    for path in ("/api/teach", "/api/rename", "/api/retrain", "/api/enrich"):
         assert web.post(path, json={"word": "red", "to": "", "ids": ["red-dots-1"]}, auth=viewer).status_code == 403
     assert [web.get(path, auth=viewer).status_code for path in (original, "/api/status", "/review")] == [403] * 3
     assert web.get("/api/search", auth=("vic", "")).status_code == 401
