@@ -8,7 +8,7 @@ from conftest import Site
 from pictures import ids, kinds, png, write_pictures
 from psm_es.document import sampling
 from psm_es.query import compile as compiling
-from psm_indexer.training import sample
+from psm_indexer.training import field_values, sample
 
 BRANDS = {"red": "Clarks", "green": "Franco Leone", "blue": "Öko Schuh"}
 MAPPING = {name: {"type": "keyword"} for name in ("path", "tags", "brand", "season", "artist")}
@@ -74,6 +74,14 @@ def test_a_query_is_read_in_the_collections_words_and_says_so(shop, query, same_
 def test_quotes_keep_a_word_as_typed_and_an_unknown_subject_finds_nothing(shop):
     for query in ('"stirpes"', 'dots "32"', "32", "xqzzy season:Summer"):
         assert shop.search(query)["hits"] == [], query
+
+
+def test_a_value_that_nearly_all_have_does_not_take_over_a_tag_of_the_same_name(site, monkeypatch):
+    monkeypatch.setattr(field_values, "OFTEN_SAID", 0.5)  # Here a tag is on a third of the images.
+    for row in site.rows:
+        row["stage"] = "green" if "tags" in row else "ripe"
+    site.index()
+    assert set(ids(site.search("green"))) == {row["id"] for row in site.rows if row["id"].startswith("green")}
 
 
 def test_what_the_owner_stated_outranks_a_guess(shop):

@@ -25,6 +25,8 @@ AGREEMENT = 0.5
 LIFT = 1.5
 """A field decides a word if at least AGREEMENT of the documents that say the word have it as their value, and that is
 LIFT times as many as chance would give. `brand` decides `clarks`, but `split` does not decide `train`."""
+OFTEN_SAID = 0.05
+"""A value that nearly all documents have agrees with any word. This share of them must also say it."""
 FAINT_SKILL = 0.3
 """A word of running text that is seen less well than this is left to a field that has it as a value."""
 
@@ -70,6 +72,7 @@ def _undecided(engine: Engine, pointer: Pointer, entries: list[tuple[str, str, s
     counts, lost = count_each(engine, pointer.index, filters), []
     for place, entry in enumerate(entries):
         filled, said, valued, both = counts[4 * place : 4 * place + 4]
-        if said and both / said < max(AGREEMENT, min(LIFT * valued / filled, 1)):
+        is_by_chance = LIFT * valued > filled and both < OFTEN_SAID * valued
+        if said and (is_by_chance or both / said < max(AGREEMENT, min(LIFT * valued / filled, 1))):
             lost.append(entry)
     return lost
