@@ -33,8 +33,10 @@ TRIALS = {
     "fit.PROJECTION_SHRINKAGE": (0.3, 0.9),
     "blend_fit.SHRINKAGES": ((0.6, 0.3, 0.85), (0.85, 0.3, 0.6)),
     "blend_fit.EVERYDAY_WEIGHT": (5, 200),
-    "blend_fit.FEEDBACK_SHARE": (0, 0.5),
-    "blend_fit.FEEDBACK_IMAGES": (30, 80),
+    "leaning.FEEDBACK_SHARE": (0, 0.5),
+    "leaning.FEEDBACK_IMAGES": (30, 80),
+    "leaning.CONTRAST_SHARE": (0, 0.6),
+    "leaning.RIDGE": (0.1, 2),
     "stacking.WORD_PRECISION": tuple(np.array([10 * k, 20 * k, 20 * k, 20 * k, 0.5]) for k in (0.3, 4)),
     "stacking.PRIOR_PRECISION": tuple(np.array([[40 * k, 200 * k]] * 4 + [[1, 4]]) for k in (0.2, 5)),
 }

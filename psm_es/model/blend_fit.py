@@ -7,7 +7,8 @@ import numpy as np
 from psm_es.model import held_out
 from psm_es.model.blend import ESTIMATES, Blend
 from psm_es.model.few_examples import from_examples, from_name
-from psm_es.model.metrics import mean_average_precision, top_mask, word_skill
+from psm_es.model.leaning import lean
+from psm_es.model.metrics import mean_average_precision, word_skill
 from psm_es.model.numerics import Sparse, blocks, shrunk, sigmoid
 from psm_es.model.stacking import Entries, fit_weights
 from psm_es.model.training_set import Geometry, TrainingSet
@@ -28,12 +29,6 @@ EVERYDAY_WEIGHT = 30
 DISTINCT = 2.0
 UNLIKE = 0.3
 """An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
-FEEDBACK_IMAGES = 50
-FEEDBACK_SHRINKAGE = 0.9
-FEEDBACK_SHARE = 0.3
-FEEDBACK_TAGGED = 300
-"""With few tagged images, a word leans by FEEDBACK_SHARE toward the FEEDBACK_IMAGES that fit it best, tagged or not.
-That share is halved at FEEDBACK_TAGGED tagged images, and dropped at three times as many."""
 STATED = 0.5
 """The n(w, f) from which a word counts as fully present."""
 
@@ -104,8 +99,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         quality = _quality(scored, counts)
         truths = [(scores, truth.toarray() >= STATED) for scores, truth in scored]
         skill = word_skill(truths)
-        if len(labelled) < 3 * FEEDBACK_TAGGED and len(rotated) > 10 * FEEDBACK_IMAGES:
-            _lean_toward_best(blend, geometry, FEEDBACK_SHARE / (1 + len(labelled) / FEEDBACK_TAGGED))
+        lean(blend, geometry, labelled, (counts[labelled] / STATED).minimum(1))
 
     for word in np.flatnonzero(~learned).tolist():
         blend.weights[:, word] = 0
@@ -118,20 +112,6 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     completeness = (learned * held_out.completeness(truths)).astype(np.float32)
     gains = held_out.phrase_gains(truths, data.phrases, skill)
     return BlendFit(blend, trust, shrinkage, quality, skill, completeness, gains, plausibility)
-
-
-def _lean_toward_best(blend: Blend, geometry: Geometry, share: float) -> None:
-    """Moves each word's log-odds toward likeness to its best images, keeping their mean and their slope. In place."""
-    rows = slice(MAX_EXEMPLARS)
-    centred = geometry.centred[rows]
-    logits = blend.combine(blend.estimates(centred, geometry.projected[rows]))
-    best = top_mask(logits.T, FEEDBACK_IMAGES).astype(np.float32)
-    directions = (best @ centred @ geometry.axes / shrunk(geometry.variances, FEEDBACK_SHRINKAGE)) @ geometry.axes.T
-    directions *= (logits.std(axis=0) / geometry.spread(directions))[:, None]
-    blend.anchors[:] = (1 - share) * blend.weights[0][:, None] * blend.anchors + share * directions
-    blend.weights[:] *= 1 - share
-    blend.weights[0] = 1
-    blend.weights[-1] += share * logits.mean(axis=0)
 
 
 def _whole(groups: list[Indices]) -> list[Indices]:
