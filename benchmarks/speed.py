@@ -1,6 +1,6 @@
 """Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
 
-    uv run python benchmarks/speed.py DATA --elasticsearch URL
+    uv run --with elasticsearch8 --with 'elasticsearch<9' python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
 embeddings, and so use `--encoder siglip`. The run has a scratch home with a local engine of its own.

@@ -16,6 +16,17 @@ from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
 from secured import SecuredOpenSearch
 
+QUICK = {
+    f"test_{name}.py" for name in ("columns", "images", "ledger", "mixture", "model", "reading", "tagger", "words")
+}
+"""Apart from tests that ask for an engine, these start no server and download nothing."""
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name in QUICK and "nodes" not in item.fixturenames:
+            item.add_marker("quick")
+
 
 @pytest.fixture(scope="session")
 def nodes():

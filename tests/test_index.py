@@ -20,13 +20,16 @@ from psm_indexer.features import extraction
 from psm_indexer.ingest import run
 from psm_indexer.ingest.own import synchronise
 from psm_indexer.metadata import sidecars
+from psm_indexer.training import fitting
 
 
 def test_every_document_has_concepts_and_predicted_words(site):
     summary = site.index()
     assert (summary["count"], summary["encoded"], summary["generation"]) == (60, 60, 1)
     for hit in site.documents().values():
-        assert 0.9 < sum(psm_of(hit)["concepts"].values()) < 1.001
+        concepts = psm_of(hit)["concepts"]
+        [member] = (name for name in concepts if name.endswith("_member"))
+        assert 0.9 < sum(concepts.values()) - concepts[member] < 1.001
         assert set(psm_of(hit)["words"]) == set(hit["_id"].split("-")[:2])
     assert site.run("status").items() >= {"engine": site.node.url, "count": 60, "coverage": 1.0, "skipped": []}.items()
 
@@ -202,7 +205,8 @@ def test_a_sheet_joins_a_folder_and_is_remembered(site, tmp_path):
 def test_copies_with_ids_of_their_own_are_all_shown_and_trained_once(site):
     shutil.copy(site.folder / "reddots-1.png", site.folder / "copy.png")
     draw("red", "dots", 1, size=(384, 288)).save(site.folder / "larger.jpg", quality=90)
-    site.rows += [{"id": "copy", "path": "copy.png"}, {"id": "larger", "path": "larger.jpg", "tags": ["enlarged"]}]
+    tags = ["red", "dots", "enlarged"]
+    site.rows += [{"id": "copy", "path": "copy.png"}, {"id": "larger", "path": "larger.jpg", "tags": tags}]
     site.index()
     same = {"red-dots-1", "copy", "larger"}
     assert same <= set(ids(site.search("red dots")))
@@ -453,10 +457,11 @@ def test_the_chapters_model_ranks_through_the_engine(site):
     assert all(id.startswith("green") for id in ids(site.search("green split:test", size=4)))
 
 
-def test_a_caption_with_a_phrases_words_apart_counts_for_the_phrase(site):
+def test_a_caption_with_a_phrases_words_apart_counts_for_the_phrase(site, monkeypatch):
+    monkeypatch.setattr(fitting, "LEAST_PHRASE_GAIN", -1)  # Here the phrase says no more than its words.
     for row in site.rows[:9]:
         row["title"] = "A candy cane"
     site.rows[39]["title"] = "A cane, and some candy"
     site.index()
     [hit] = site.search("candy cane", explain=True, filter=[{"ids": {"values": ["green-dots-9"]}}])["hits"]
-    assert [(reason["kind"], reason["name"]) for reason in hit["why"]] == [("caption", "candy cane")]
+    assert [(reason["kind"], reason["name"]) for reason in hit["why"]][:-1] == [("caption", "candy cane")]

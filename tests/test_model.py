@@ -138,7 +138,8 @@ def test_degenerate_collections_give_a_model_or_a_message(seed, fit):
         assert "two different images with words" in str(error)
         return
     prediction = fitted.model.predict(np.concatenate([embeddings, unit(rng.normal(size=(3, DIMENSIONS)))]))
-    assert all(np.isfinite(values).all() for values in [*vars(prediction).values(), *vars(fitted.scale).values()])
+    arrays = [*vars(prediction).values(), *vars(fitted.scale).values()]
+    assert all(np.isfinite(values).all() for values in arrays if values is not None)
     np.testing.assert_allclose(prediction.concepts.sum(axis=1), 1, rtol=1e-4)
 
 
