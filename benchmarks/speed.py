@@ -1,6 +1,6 @@
 """Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
 
-    uv run --with elasticsearch8 --with 'elasticsearch<9' python benchmarks/speed.py DATA --elasticsearch URL
+    uv run python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
 embeddings, and so use `--encoder siglip`. The run has a scratch home with a local engine of its own.
@@ -17,7 +17,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import elasticsearch8.helpers
 import numpy as np
 import opensearchpy.helpers
 
@@ -65,11 +64,9 @@ def bare_bulk(collection, seconds):
 
     def by_helper():
         actions = ({"_index": copy, "_id": id, "_source": source} for batch in batches for id, source in batch)
-        if engine.dialect.scans:
-            opensearchpy.helpers.bulk(engine.client, actions, chunk_size=1000)
-        else:
-            client = elasticsearch8.Elasticsearch(engine.address, request_timeout=120)
-            elasticsearch8.helpers.bulk(client, actions, chunk_size=1000)
+        # Elastic's own client speaks to one major version only. OpenSearch's has the same helper.
+        client = engine.client if engine.dialect.scans else opensearchpy.OpenSearch(engine.address, timeout=120)
+        opensearchpy.helpers.bulk(client, actions, chunk_size=1000)
 
     def as_bytes():
         with ThreadPoolExecutor(2) as pool:

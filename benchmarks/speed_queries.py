@@ -17,7 +17,7 @@ from psm_es.document.fields import GIVEN
 from psm_es.document.predicted import assess
 from psm_es.document.schema import Document
 from psm_es.document.shown import CARDS
-from psm_es.encoders import PHOTO_OF
+from psm_es.encoders import PHOTO_OF, load_encoder, load_text_encoder
 from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.store.landmarks import LEAST_PROBABILITY
 from psm_es.vectors import unit
@@ -32,6 +32,7 @@ class Queries:
         rng, tags = random.Random(seed), [row["tags"] for row in rows_of(data / "corel5k/answers.jsonl")]
         tags = [[tag for tag in row if tag in known] for row in tags]
         self.words = rng.sample(sorted({tag for row in tags for tag in row}), count)
+        self.warming = sorted({tag for row in tags for tag in row} - set(self.words))[: 2 * count]
         self.pairs = [" ".join(row[:2]) for row in rng.sample([row for row in tags if len(row) > 1], count)]
         self.sentences = [row["captions"][0] for row in rng.sample(rows_of(data / "flickr8k/answers.jsonl"), 2 * count)]
         self.files = [file.read_bytes() for file in rng.sample(sorted((data / "flickr8k/images").iterdir()), count)]
@@ -40,7 +41,7 @@ class Queries:
 
     def warm(self, ranker):
         for _ in range(10):
-            for text in self.words + self.pairs:
+            for text in self.warming:
                 ranker.search(text, size=HITS)
         for text, id in zip(self.sentences[self.count :], self.ids, strict=True):
             ranker.search(text, size=HITS), ranker.search(like=id, size=HITS)
@@ -50,25 +51,30 @@ def against_peer(ranker, peer, index, queries):
     engine = ranker.engine
     for vector in np.random.default_rng(0).normal(size=(500, 768)):
         nearest(engine, index, vector)
+    space = ranker.live().generation.space
+    texts, images = load_text_encoder(space), load_encoder(space)
+
+    def opened(file):
+        return Image.open(io.BytesIO(file)).convert("RGB")
+
+    def search_by(encode):
+        return lambda item: nearest(engine, index, encode(item))
+
+    slow, fast = (lambda text: peer.texts([text])[0]), (lambda text: texts.texts([text], alone=True)[0])
     kinds = {
-        "Known-word": (queries.words, lambda word: peer.texts([PHOTO_OF.format(word)])),
-        "Sentence": (queries.sentences[: queries.count], lambda text: peer.texts([text])),
-        "Uploaded-image": (queries.files, lambda file: peer.pictures([Image.open(io.BytesIO(file)).convert("RGB")])),
+        "Known-word": (queries.words, lambda w: slow(PHOTO_OF.format(w)), lambda w: fast(PHOTO_OF.format(w))),
+        "Sentence": (queries.sentences[: queries.count], slow, fast),
+        "Uploaded-image": (
+            queries.files,
+            lambda file: peer.pictures([opened(file)])[0],
+            lambda file: images.image(opened(file), alone=True),
+        ),
     }
-    for kind, (asked, encode) in kinds.items():
-        ours, theirs = np.median(
-            compare(
-                asked,
-                lambda item: _search(ranker, item),
-                lambda item, encode=encode: nearest(engine, index, encode(item)[0]),
-            ),
-            axis=1,
-        )
-        show(
-            f"{kind} query on Elasticsearch, median, against the peer",
-            f"{theirs / ours:.1f}x faster",
-            f"{ours:.1f} ms against {theirs:.0f}",
-        )
+    for kind, (asked, *encoders) in kinds.items():
+        ours, *theirs = np.median(compare(asked, lambda item: _search(ranker, item), *map(search_by, encoders)), axis=1)
+        for name, taken in zip(("transformers", "our int8 encoder"), theirs, strict=True):
+            what = f"{kind} query on Elasticsearch, median, against kNN behind {name}"
+            show(what, f"{taken / ours:.1f}x faster", f"{ours:.1f} ms against {taken:.0f}")
 
 
 def _search(ranker, item):
