@@ -344,6 +344,7 @@ def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
     assert [step["kind"] for step in site.search('"Vögel"')["read_as"]] == ["description"]
     result = site.search("cheap fruit")
     assert (set(ids(result)), result["read_as"][0]["kind"]) == (set(ids(site.search("fruit"))), "set aside")
+    assert ids(site.search("flying fowl"))[0] in birds
     assert ids(site.search("red fruit"))[0] in {"1F34E.png", "1F352.png", "1F353.png"}
     assert site.search("washing machine")["hits"] == []
     for query in ("a vehicle that flies in the air", "Vögel", "like:1F34E.png green"):

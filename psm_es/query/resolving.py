@@ -8,13 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from psm_es.errors import EngineError
+from psm_es.model.semantic import CONFIDENT
 from psm_es.query.context import Context
 from psm_es.query.evidence import Evidence
 from psm_es.query.reading import Condition, Reading
-from psm_es.query.roles import set_roles
+from psm_es.query.roles import BEST_FEW, FEW_PICTURES, set_roles
 from psm_es.query.spelling import correction
-from psm_es.query.synonyms import Meaning, meaning_of
+from psm_es.query.synonyms import SAME, Meaning, meaning_of
 from psm_es.query.terms import Role, Term, split_terms, text_of
 
 SHORT_WORD = 6
@@ -23,6 +26,8 @@ FOREIGN = 0.65
 the text encoder finds it this much like a different word."""
 KIN = 0.7
 """A word of running text also stands for a tag that is this much like it, and is this sure of it."""
+DESCRIBED = 0.3
+"""Words only describe a noun if they lower the best pictures' fit by no more than this, in text levels."""
 
 
 def resolve(reading: Reading, context: Context) -> None:
@@ -58,9 +63,10 @@ class _Resolver:
             return terms
         steps, runs = list(self.reading.steps), groupby(terms, self._may_be_synonym)
         translated = [term for unknown, run in runs for term in (self._translated(list(run)) if unknown else run)]
-        # If some of it is left for the text encoder, that had better read all of it as it was typed.
+        # If some of it is left for the text encoder, that reads it as it was typed, and only the noun is kept.
         if any(map(self._may_be_synonym, translated)):
-            translated, self.reading.steps = terms, steps
+            self.reading.steps = steps
+            translated = [*terms[:-1], *self._noun(terms)]
         return [self._with_kin(term) for term in translated]
 
     def _may_be_synonym(self, term: Term) -> bool:
@@ -110,6 +116,15 @@ class _Resolver:
             terms += found
         return terms
 
+    def _noun(self, terms: list[Term]) -> list[Term]:
+        """The last term, translated if the words before it only describe it: `warm clothes`, but not `ski boots`."""
+        noun, context = terms[-1], self.context
+        if not (len(terms) > 1 and self._may_be_synonym(noun) and noun.is_ordinary(self.language)):
+            return [noun]
+        texts = [context.encode(text) for text in (text_of(terms), noun.text)]
+        whole, alone = np.sort(texts @ context.landmarks.vectors.T)[:, -BEST_FEW:].sum(axis=1) / BEST_FEW
+        return self._translated([noun]) if whole >= alone - DESCRIBED else [noun]
+
     def _meaning(self, term: Term) -> Meaning | None:
         """The owner's tags come first. Words of running text serve where those have nothing."""
         lexicon, context = self.lexicon, self.context
@@ -121,13 +136,15 @@ class _Resolver:
         return None
 
     def _with_kin(self, term: Term) -> Term:
-        """A word of running text, such as `tee`, also finds the tag that means the same."""
-        is_prose = term.words and not (self.evidence.is_tag(term) or term.guessed or term.quoted or term.values)
-        if not (is_prose and self.lexicon.tags and term.is_ordinary(self.language)):
+        """A word of running text such as `tee`, or a tag that few pictures have, also finds a tag that means it."""
+        if not term.words or term.guessed or term.quoted or term.values or not term.is_ordinary(self.language):
             return term
-        names = self.context.generation.names
-        found = meaning_of(names[next(iter(term.words))], names, self.context.landmarks, self.lexicon.tag_words)
-        if not found or len(found.terms) > 1 or found.likeness < KIN:
+        column, landmarks, names = next(iter(term.words)), self.context.landmarks, self.context.generation.names
+        is_tag = self.evidence.is_tag(term)
+        if is_tag and (landmarks.of_word(column) >= CONFIDENT).sum() >= FEW_PICTURES:
+            return term
+        found = meaning_of(names[column], names, landmarks, [tag for tag in self.lexicon.tag_words if tag != column])
+        if not found or len(found.terms) > 1 or found.likeness < (SAME if is_tag else KIN):
             return term
         term = replace(term, words=term.words | {other: KIN * sure for other, sure in found.terms[0].items()})
         self.reading.note("synonym", term.text, self.evidence.shown(term))

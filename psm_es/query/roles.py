@@ -96,7 +96,7 @@ class _Roles:
         if self._are_apart(tags):
             tags = []
         elif known and unknown and (tags or not reading.is_prose) and not any(term.quoted for term in unknown):
-            fit, contrast = self._effect(known)
+            fit, contrast = self._effect(tags or known)
             is_noun = unknown[-1] is reading.content[-1] and unknown[-1].is_ordinary(self.evidence.language)
             if is_noun and fit < OTHER_SUBJECT:
                 tags = []
