@@ -89,6 +89,8 @@ selection.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (await teach(typedWords(selection), event.submitter.value, ...selected())) selection.reset();
 });
+// Until this script has loaded, the browser would send the form itself and leave the image.
+document.querySelector("#add-word input")?.removeAttribute("disabled");
 document.querySelector("#add-word")?.addEventListener("submit", async (event) => {
   const form = event.target;
   event.preventDefault();
