@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from psm_es.engine.dialect import Similarity
-from psm_es.model.semantic import CONFIDENT
 from psm_es.query.context import Context
 from psm_es.query.examples import Shown
 from psm_es.query.reading import Reading
+from psm_es.query.roles import BEST_FEW
 from psm_es.query.terms import Role
 from psm_es.store.landmarks import LEAST_PROBABILITY
 from psm_es.vectors import Floats, Mask, quantise, unit
@@ -50,7 +50,6 @@ PRESENT = 0.98
 """Some picture must fit a text this well, in text levels, or its subject is not in the collection."""
 LEAST_FIT = 0.8
 """No picture that fits it worse than this is a hit."""
-BEST_FEW = 5
 HEADROOM = 0.3
 """How much better than the best landmark a picture may fit a text, in text levels."""
 MARGIN = 0.1
@@ -80,7 +79,7 @@ def find_look(reading: Reading, examples: Sequence[Shown], context: Context, shi
     context.before_slow_work()
     landmarks, scale = context.landmarks, context.generation.scale
     required = [term.words for term in reading.content if term.role is Role.REQUIRED and term.words]
-    asked = landmarks.of_terms(required) >= CONFIDENT
+    asked = landmarks.showing(required)
     liked = [(part, shown) for part, shown in zip(reading.examples, examples, strict=True) if not part.negated]
 
     text_nats = TEXT_NATS * max((term.weight for term in reading.content if not term.words), default=1)
@@ -101,7 +100,7 @@ def find_look(reading: Reading, examples: Sequence[Shown], context: Context, shi
                 words[column] += EXAMPLE_WORDS * part.weight * share
             if required and replaced:
                 vector = _indifferent(
-                    vector, landmarks.vectors[asked], landmarks.vectors[landmarks.of_terms([replaced]) >= CONFIDENT]
+                    vector, landmarks.vectors[asked], landmarks.vectors[landmarks.showing([replaced])]
                 )
     if (length := float(np.linalg.norm(vector))) < 1e-6:
         return None
@@ -176,7 +175,7 @@ def _kept_words(example: Shown, reading: Reading, asked: Mask, context: Context)
     sure = [column for column in sure if column not in named | refused and (column in lexicon.tags or not lexicon.tags)]
     shares = {}
     for column in sure:
-        has = landmarks.of_word(column) >= CONFIDENT
+        has = landmarks.showing([[column]])
         rate = (has.sum() + 1) / (len(has) + 1)
         if asked.all() or not _gives_way(column, named, (has & asked).sum(), rate * asked.sum(), context):
             shares[column] = float(-np.log(rate) * example.beliefs[column])

@@ -11,7 +11,6 @@ from itertools import groupby
 import numpy as np
 
 from psm_es.errors import EngineError
-from psm_es.model.semantic import CONFIDENT
 from psm_es.query.context import Context
 from psm_es.query.evidence import Evidence
 from psm_es.query.reading import Condition, Reading
@@ -141,7 +140,7 @@ class _Resolver:
             return term
         column, landmarks, names = next(iter(term.words)), self.context.landmarks, self.context.generation.names
         is_tag = self.evidence.is_tag(term)
-        if is_tag and (landmarks.of_word(column) >= CONFIDENT).sum() >= FEW_PICTURES:
+        if is_tag and landmarks.showing([[column]]).sum() >= FEW_PICTURES:
             return term
         found = meaning_of(names[column], names, landmarks, [tag for tag in self.lexicon.tag_words if tag != column])
         if not found or len(found.terms) > 1 or found.likeness < (SAME if is_tag else KIN):

@@ -6,7 +6,6 @@ text encoder reads it, and its words only add to the score.
 
 import numpy as np
 
-from psm_es.model.semantic import CONFIDENT
 from psm_es.query.evidence import Evidence
 from psm_es.query.terms import Role, Term, text_of
 from psm_es.text.matching import unaccented
@@ -122,7 +121,7 @@ class _Roles:
     def _are_apart(self, terms: list[Term]) -> bool:
         """Whether the collection hardly has these words together. The text encoder may still see what is meant."""
         words = [term.words for term in terms if term.words]
-        return len(words) > 1 and (self.context.landmarks.of_terms(words) >= CONFIDENT).sum() < FEW_PICTURES
+        return len(words) > 1 and self.context.landmarks.showing(words).sum() < FEW_PICTURES
 
     def _effect(self, known: list[Term]) -> tuple[float, float]:
         """Of the known terms' pictures: how well the best few fit the text, and how its other words favour them."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from psm_es.model.semantic import CONFIDENT
 from psm_es.vectors import Codes, Floats, Indices, Mask, unit
 
 LEAST_PROBABILITY = 0.02
@@ -46,3 +47,7 @@ class Landmarks:
         for columns in terms:
             shown *= np.max([self.of_word(column) for column in columns], axis=0)
         return shown
+
+    def showing(self, terms: Iterable[Iterable[int]]) -> Mask:
+        """(N,) the images that confidently have one word of each term."""
+        return self.of_terms(terms) >= CONFIDENT
