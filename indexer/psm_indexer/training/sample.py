@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from psm_es.document.fields import PEOPLE, PICTURED, WORDED
+from psm_es.document.fields import CORRECTED, PEOPLE, PICTURED, WORDED
 from psm_es.document.schema import Document, Verdict, draw_of
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
@@ -93,7 +93,7 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     either = [
         drawn(WORDED, rate),
         drawn({"bool": {"must_not": WORDED}}, wordless_rate),
-        {"term": {"psm.corrected": True}},
+        {"term": {CORRECTED: True}},
     ]
     for chance in set(boosts.values()):
         either.append(drawn({"terms": {"psm.tags": [word for word in boosts if boosts[word] == chance]}}, chance))

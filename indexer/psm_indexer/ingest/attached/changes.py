@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from psm_es.document.fields import ID, STAMP
 from psm_es.document.schema import is_url, psm_of
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
@@ -27,9 +28,7 @@ def worded_fields(source: SourceSpec) -> list[str]:
 
 
 def hit_request(pointer: Pointer) -> Json:
-    return VERSIONED | {
-        "_source": [*read_fields(pointer.source), "psm.stamp", "psm.id", "psm.a.generation", "psm.b.generation"]
-    }
+    return VERSIONED | {"_source": [*read_fields(pointer.source), STAMP, ID, "psm.a.generation", "psm.b.generation"]}
 
 
 def scan_documents(engine: Engine, index: str, pointer: Pointer, query: Json) -> Iterator[list[Json]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from psm_es.document.fields import WORDED
+from psm_es.document.fields import ID, STAMP, WORDED
 from psm_es.document.schema import Document, is_url
 from psm_es.document.upgrade import current_edition
 from psm_es.encoders import DEFAULT_ENCODER, load_encoder, space_named
@@ -130,12 +130,8 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
 def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOptions, home: Path) -> None:
     lease, engine = run.lease, run.lease.engine
     engine.refresh(lease.pointer.index)
-    for hits in engine.scan(
-        lease.pointer.index, {"stored_fields": "_none_", "docvalue_fields": ["psm.id", "psm.stamp"]}, 5000
-    ):
-        listing.add_indexed(
-            (hit["fields"]["psm.id"][0], hit["fields"]["psm.stamp"][0]) for hit in hits if "fields" in hit
-        )
+    for hits in engine.scan(lease.pointer.index, {"stored_fields": "_none_", "docvalue_fields": [ID, STAMP]}, 5000):
+        listing.add_indexed((hit["fields"][ID][0], hit["fields"][STAMP][0]) for hit in hits if "fields" in hit)
 
     if listing.indexed - listing.count > max(listing.count, MANY) and not options.shrunk:
         raise PsmError(
