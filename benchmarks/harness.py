@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,20 +28,27 @@ class Cost(NamedTuple):
     result: dict
     seconds: float
     megabytes: float
+    """The peak of its largest process."""
+    busiest: float
+    """The processor's seconds in its busiest process."""
 
 
 def measured(*arguments):
     """Runs a command. Its memory is sampled, because a child's own peak starts at its parent's size."""
-    began, peak = time.perf_counter(), 0
+    began, peak, busy, family, polls = time.perf_counter(), 0, {}, [], count()
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen([*COMMAND, *map(str, arguments), "--json"], stdout=output)
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
+            with suppress(psutil.Error):
+                if next(polls) % 10 == 0:
+                    family = [process, *(child for child in process.children() if child.name() != "java")]
+                peak = max(peak, *(each.memory_info().rss for each in family))
+                busy |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
             time.sleep(0.02)
         if process.returncode:
             sys.exit(f"psm-es {arguments[0]} failed")
         output.seek(0)
-        return Cost(json.load(output), time.perf_counter() - began, peak / 2**20)
+        return Cost(json.load(output), time.perf_counter() - began, peak / 2**20, max(busy.values(), default=0))
 
 
 def psm(*arguments):

@@ -1,4 +1,4 @@
-"""What people compare psm-es with: SigLIP in transformers, in float32, and the engine's own kNN search.
+"""What people compare psm-es with: SigLIP in float32, in transformers or ONNX Runtime, and the engine's own kNN search.
 
 Run by itself, it writes the reference embeddings that the tests hold the ONNX graphs to.
 """
@@ -8,11 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import torch
+from joblib import cpu_count
 from PIL import Image
+from safetensors.numpy import load_file
 from transformers import AutoProcessor, SiglipModel
 
-from psm_es.encoders.siglip.checkpoints import CHECKPOINTS
+from psm_es.encoders.siglip.checkpoints import CHECKPOINTS, WEIGHTS
+from psm_es.encoders.siglip.shapes import LAYERS, SIDE
+from psm_es.encoders.siglip.towers import image_tower
 from psm_es.engine import bulk
 from psm_es.vectors import unit
 
@@ -21,15 +26,18 @@ HITS = 50
 
 
 class Peer:
-    def __init__(self, encoder):
+    def __init__(self, encoder, device="cpu"):
         repository = CHECKPOINTS[encoder].repository
-        self.model = SiglipModel.from_pretrained(repository).eval()
+        self.model = SiglipModel.from_pretrained(repository).eval().to(device)
         self.processor = AutoProcessor.from_pretrained(repository)
 
     @torch.inference_mode()
     def pictures(self, pictures):
-        pixels = self.processor(images=pictures, return_tensors="pt")["pixel_values"]
-        return unit(self.model.vision_model(pixel_values=pixels).pooler_output.numpy())
+        pixels = self.processor(images=pictures, return_tensors="pt")["pixel_values"].to(self.model.device)
+        return unit(self.model.vision_model(pixel_values=pixels).pooler_output.cpu().numpy())
+
+    def one_by_one(self, files):
+        return np.concatenate([self.pictures([Image.open(file).convert("RGB")]) for file in files])
 
     def files(self, files):
         """Batched, with the next files decoded in a second thread."""
@@ -47,6 +55,24 @@ class Peer:
                 [self.model.text_model(input_ids=part).pooler_output.numpy() for part in tokens.split(BATCH)]
             )
         )
+
+
+class OnnxPeer:
+    """As photo managers run it, in float32. It has our graph and one call a core, which is faster than batches."""
+
+    def __init__(self, encoder):
+        checkpoint, options = CHECKPOINTS[encoder], onnxruntime.SessionOptions()
+        options.intra_op_num_threads, self.resampling = 1, Image.Resampling[checkpoint.resampling]
+        graph = image_tower(load_file(checkpoint.fetch() / WEIGHTS), float_layers=LAYERS)
+        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def files(self, files):
+        def one(file):
+            pixels = np.asarray(Image.open(file).convert("RGB").resize((SIDE, SIDE), self.resampling))
+            return self.session.run(None, {"pixels": pixels[None]})[0][0]
+
+        with ThreadPoolExecutor(cpu_count()) as pool:
+            return unit(list(pool.map(one, files)))
 
 
 def load_vectors(engine, index, batches):

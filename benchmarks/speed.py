@@ -1,4 +1,4 @@
-"""Speed and memory, as ratios from one run, beside SigLIP in transformers with the engine's own kNN search.
+"""Speed and memory, as ratios from one run, beside the same encoder in float32 and the engine's own kNN search.
 
     uv run python benchmarks/speed.py DATA --elasticsearch URL
 
@@ -11,10 +11,12 @@ kNN search are left out.
 import argparse
 import gc
 import os
+import platform
+import re
 import shutil
+import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -25,14 +27,14 @@ import speed_queries
 from harness import drop, measured, show
 from peer import Peer, load_vectors
 from psm_es import Ranker
-from psm_es.encoders import DEFAULT_ENCODER
-from psm_es.engine import bulk, local
+from psm_es.document.fields import WHOLE
+from psm_es.engine import local
 from psm_es.engine.connect import connect
+from psm_es.engine.nearness import nearness_of
 from psm_es.store.collection import Collection
 from synthetic import ENCODER, Mixer, write_collection
 
-NAME = "bench-speed"
-PARTS = ("files", "jpeg", "train", "local", "large", "elasticsearch")
+PARTS = ("encoding", "camera", "first-run", "jpeg", "train", "writing", "queries", "load", "large")
 
 
 def settle(engine):
@@ -43,53 +45,72 @@ def settle(engine):
         time.sleep(1)
 
 
-def build(manifest, url=None):
-    costs, engine = {}, connect(url)
-    for command in (("index", manifest, "--encoder", ENCODER), ("train",), ("reindex",)):
-        settle(engine)
-        costs[command[0]] = measured(*command, "--name", NAME, *(("--engine", url) if url else ()))
-    return costs
+class Mixed:
+    """A mixed collection on one engine: the local one if there is no `url`."""
+
+    def __init__(self, mixer, size, url, scratch):
+        self.name, self.size, self.engine = f"bench-{size}", size, connect(url)
+        self.options = ("--name", self.name, *(("--engine", url) if url else ()))
+        self.ranker = Ranker(self.engine, self.name)
+        self.collection, manifest = self.ranker.collection, scratch / f"{self.name}.jsonl"
+        if not manifest.exists():
+            write_collection(manifest, mixer.batches(size))
+        pointer = self.collection.find_pointer()
+        is_built = pointer and pointer.generation
+        self.indexing = None if is_built else self.run("index", manifest, "--encoder", ENCODER)
+        settle(self.engine)
+
+    def run(self, *command):
+        settle(self.engine)
+        return measured(*command, *self.options)
+
+    def show_size(self):
+        index = self.collection.pointer().index
+        self.engine.request("POST", f"/{index}/_flush")
+        settle(self.engine)
+        size = self.engine.request("GET", f"/{index}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
+        show(
+            f"Index size per image at {self.size:,} on {self.engine.dialect.name}", f"{size / self.size / 1024:.2f} KB"
+        )
+
+
+def writing(mixed):
+    two, one = (mixed.run("reindex", "--workers", count) for count in (2, 1))
+    show(
+        f"`reindex` on {mixed.engine.dialect.name}, two workers against one, in the busiest one's own time",
+        f"{one.busiest / two.busiest:.2f}x",
+        f"{two.busiest:.1f} s against {one.busiest:.1f}; in all {two.seconds:.0f} against {one.seconds:.0f}",
+    )
+    bare_bulk(mixed.collection, two.seconds)
 
 
 def bare_bulk(collection, seconds):
-    """The same documents into the same mapping: by the client's bulk helper, and as bytes from two threads."""
-    engine, pointer, copy = collection.engine, collection.pointer(), f"psm-es.{NAME}.bare"
-    batches = [[(hit["_id"], hit["_source"]) for hit in hits] for hits in engine.scan(pointer.index, {})]
-    bodies = [
-        b"".join(bulk.Action("index", {"_index": copy, "_id": id}, source).lines() for id, source in batch)
-        for batch in batches
+    """The same documents into the same mapping."""
+    engine, pointer, copy = collection.engine, collection.pointer(), f"{collection.prefix}.bare"
+    batches = [
+        [(hit["_id"], hit["_source"]) for hit in hits] for hits in engine.scan(pointer.index, {"_source": WHOLE})
     ]
     mappings = engine.request("GET", f"/{pointer.index}/_mapping")[pointer.index]["mappings"]
     settings = {"number_of_replicas": 0, "refresh_interval": "-1", "codec": "best_compression"}
+    settings |= nearness_of(engine.dialect, pointer.native_vectors).settings
 
-    def by_helper():
-        actions = ({"_index": copy, "_id": id, "_source": source} for batch in batches for id, source in batch)
-        # Elastic's own client speaks to one major version only. OpenSearch's has the same helper.
-        client = engine.client if engine.dialect.scans else opensearchpy.OpenSearch(engine.address, timeout=120)
-        opensearchpy.helpers.bulk(client, actions, chunk_size=1000)
-
-    def as_bytes():
-        with ThreadPoolExecutor(2) as pool:
-            replies = pool.map(lambda body: engine.request("POST", "/_bulk", body, filter_path="errors"), bodies)
-            assert not any(reply["errors"] for reply in replies)
+    actions = ({"_index": copy, "_id": id, "_source": source} for batch in batches for id, source in batch)
+    # Elastic's own client speaks to one major version only. OpenSearch's has the same helper.
+    client = (
+        engine.client if engine.dialect.name == "OpenSearch" else opensearchpy.OpenSearch(engine.address, timeout=120)
+    )
 
     gc.freeze()
-    for what, load in (("the client's bulk helper", by_helper), ("two threads sending ready bytes", as_bytes)):
-        engine.request("PUT", f"/{copy}", {"mappings": mappings, "settings": settings})
-        settle(engine)
-        began = time.perf_counter()
-        load()
-        engine.refresh(copy)
-        bare = time.perf_counter() - began
-        engine.request("DELETE", f"/{copy}")
-        rates = f"{pointer.documents / seconds:,.0f} documents a second against {pointer.documents / bare:,.0f}"
-        show(f"`reindex` on {engine.dialect.name}, against a bare load by {what}", f"{bare / seconds:.2f}", rates)
-    gc.unfreeze()
-
-    engine.request("POST", f"/{pointer.index}/_flush")
+    engine.request("PUT", f"/{copy}", {"mappings": mappings, "settings": settings})
     settle(engine)
-    size = engine.request("GET", f"/{pointer.index}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
-    show(f"Index size per image on {engine.dialect.name}", f"{size / pointer.documents / 1024:.1f} KB")
+    began = time.perf_counter()
+    opensearchpy.helpers.bulk(client, actions, chunk_size=1000)
+    engine.refresh(copy)
+    bare = time.perf_counter() - began
+    engine.request("DELETE", f"/{copy}")
+    gc.unfreeze()
+    rates = f"{pointer.documents / seconds:,.0f} documents a second against {pointer.documents / bare:,.0f}"
+    show("... with two, against a bare load by the client's bulk helper", f"{bare / seconds:.2f}", rates)
 
 
 def training(mixer, scratch, quick, seconds_an_image):
@@ -108,61 +129,79 @@ def training(mixer, scratch, quick, seconds_an_image):
         show(what, f"{cost.seconds / encoding:.1%}", f"{cost.seconds:.0f} s against {encoding:.0f}")
 
 
+def searching(mixed, mixer, queries):
+    engine, ranker = mixed.engine, mixed.ranker
+    mixed.show_size()
+    queries.warm(ranker)
+    if engine.dialect.name == "Elasticsearch":
+        if not engine.find("GET", f"/{(index := f'{mixed.collection.prefix}.peer')}"):
+            load_vectors(engine, index, mixer.batches(mixed.size))
+        settle(engine)
+        speed_queries.against_peer(ranker, Peer(ENCODER), index, queries)
+    else:
+        speed_queries.latencies(ranker, queries)
+        starts = [mixed.run("search", word) for word in queries.words[:5]]
+        seconds = np.median([start.seconds for start in starts])
+        show("`psm-es search` for a known word, start to exit", f"{seconds:.2f} s", f"{starts[-1].megabytes:.0f} MB")
+    speed_queries.recall(ranker, queries)
+
+
+def growing(small, large, queries):
+    """`index` includes training, and writing the model to every document."""
+    if small.indexing and large.indexing:
+        before, after = small.indexing.megabytes, large.indexing.megabytes
+        beside = f"{after:.0f} MB against {before:.0f}; it took {large.indexing.seconds:.0f} s"
+        show(f"Peak memory of `index` at {large.size:,}, against {small.size:,}", f"{after / before:.2f}x", beside)
+    large.show_size()
+    for each in (small, large):
+        queries.warm(each.ranker)
+    speed_queries.against_smaller(large.ranker, small.ranker, queries)
+    speed_queries.against_match(large.ranker, queries)
+    speed_queries.recall(large.ranker, queries)
+
+
 def run(arguments, scratch):
-    data, quick, parts = arguments.data, arguments.quick, arguments.only or PARTS
+    data, quick, parts = arguments.data, arguments.quick, set(arguments.only or PARTS)
     small, large = (10_000, 30_000) if quick else (100_000, 1_000_000)
-    mixer, peer, engine = Mixer(data), Peer(ENCODER), connect(None)
-    known = {tag for rows, _ in mixer.batches(small) for row in rows for tag in row["tags"]}
-    queries = speed_queries.Queries(data, known, 15 if quick else 50)
-    print(f"| {small:,} images unless stated, {os.cpu_count()} cores | psm-es | Measured |\n|---|--:|---|")
-    if {"files", "train"} & set(parts):
-        seconds_an_image = speed_files.encoding(data, Peer(DEFAULT_ENCODER), quick or "files" not in parts)
-    if "files" in parts:
-        speed_files.second_run(data, scratch, quick)
+    mixer = Mixer(data)
+    print(f"| {small:,} images unless stated, {os.cpu_count()} cores of {processor()} | psm-es | Measured |")
+    print("|---|--:|---|")
+    if {"encoding", "train"} & parts:
+        seconds_an_image = speed_files.encoding(data, quick or "encoding" not in parts)
+    if "camera" in parts:
+        speed_files.camera_files(data, scratch, quick)
+    if "first-run" in parts:
+        speed_files.first_run(data, scratch, quick)
     if "jpeg" in parts:
         speed_files.preparing(data, quick)
     if "train" in parts:
         training(mixer, scratch, quick, seconds_an_image)
         speed_files.skimming(data, quick)
+    if not {"writing", "queries", "load", "large"} & parts:
+        return
 
-    manifest = write_collection(scratch / "mixed.jsonl", mixer.batches(small))
-    if "elasticsearch" in parts and arguments.elasticsearch:
-        collection, index = Collection(connect(arguments.elasticsearch), NAME), f"psm-es.{NAME}.peer"
+    urls = [arguments.elasticsearch] if arguments.elasticsearch else []
+    for url in urls if arguments.no_local else [None, *urls]:
+        queries = speed_queries.Queries(data, mixer, 15 if quick else 50)
         try:
-            bare_bulk(collection, build(manifest, arguments.elasticsearch)["reindex"].seconds)
-            load_vectors(collection.engine, index, mixer.batches(small))
-            settle(collection.engine)
-            queries.warm(ranker := Ranker(collection.engine, NAME))
-            speed_queries.against_peer(ranker, peer, index, queries)
-            speed_queries.recall(ranker, queries)
+            mixed = Mixed(mixer, small, url, scratch)
+            if "queries" in parts:
+                searching(mixed, mixer, queries)
+            if "writing" in parts:
+                writing(mixed)
+            if "load" in parts and not url:
+                speed_queries.under_load(mixed.name, queries, 20 if quick else 120)
+            if "large" in parts:
+                growing(mixed, Mixed(mixer, large, url, scratch), queries)
         finally:
-            drop(collection)
-        queries = speed_queries.Queries(data, known, queries.count, seed=1)
+            for size in () if arguments.keep else (small, large):
+                drop(Collection(connect(url), f"bench-{size}"))
 
-    if {"local", "large"} & set(parts):
-        at_small, ranker = build(manifest), Ranker(engine, NAME)
-    if "local" in parts:
-        bare_bulk(ranker.collection, at_small["reindex"].seconds)
-        queries.warm(ranker)
-        speed_queries.latencies(ranker, queries)
-        speed_queries.recall(ranker, queries)
-        starts = [measured("search", word, "--name", NAME) for word in queries.words[:5]]
-        show(
-            "`psm-es search` for a known word, start to exit",
-            f"{np.median([s.seconds for s in starts]):.2f} s",
-            f"{starts[-1].megabytes:.0f} MB",
-        )
-        speed_queries.under_load(NAME, queries, 20 if quick else 120)
-    if "large" in parts:
-        at_large = build(write_collection(manifest, mixer.batches(large)))
-        for command, cost in at_large.items():
-            before = at_small[command].megabytes
-            beside = f"{cost.megabytes:.0f} MB against {before:.0f}; it took {cost.seconds:.0f} s"
-            show(
-                f"Peak memory of `{command}` at {large:,}, against {small:,}", f"{cost.megabytes / before:.2f}x", beside
-            )
-        settle(engine)
-        speed_queries.against_match(Ranker(engine, NAME), queries)
+
+def processor():
+    text = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    return f"{name[1]}, {'with' if 'vnni' in text else 'without'} VNNI" if name else platform.processor()
 
 
 def main():
@@ -171,15 +210,18 @@ def main():
     parser.add_argument("--elasticsearch", metavar="URL")
     parser.add_argument("--quick", action="store_true", help="small collections, in under ten minutes")
     parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--no-local", action="store_true", help="leave out the local engine's rows")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the home and the collections, for more runs")
     arguments = parser.parse_args()
     os.environ.pop("PSM_ES_ENGINE", None)
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["PSM_ES_HOME"] = str(Path(scratch, "home"))
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = arguments.keep or Path(temporary)
+        os.environ["PSM_ES_HOME"] = str(scratch / "home")
         try:
-            run(arguments, Path(scratch))
+            run(arguments, scratch)
         finally:
-            local.stop()
-            shutil.rmtree(local.folder(), ignore_errors=True)
+            if not arguments.keep and local.stop():
+                shutil.rmtree(local.folder())
 
 
 if __name__ == "__main__":

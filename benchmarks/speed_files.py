@@ -1,72 +1,125 @@
 """The rows of the speed table that run the encoder or read image files."""
 
 import io
+import random
 import re
-import shutil
+import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from joblib import Parallel, delayed
 from PIL import Image
 
 from harness import compare, measured, rows_of, show
-from psm_es.encoders import DEFAULT_ENCODER, SPACES, load_text_encoder
+from peer import OnnxPeer, Peer
+from psm_es import PsmError, Ranker
+from psm_es.encoders import DEFAULT_ENCODER, SPACES, hub, load_encoder, load_text_encoder
 from psm_es.encoders.batches import encode_words
+from psm_es.encoders.siglip.checkpoints import CHECKPOINTS
+from psm_es.encoders.siglip.runtime import SiglipOnTorch
+from psm_es.engine.connect import connect
 from psm_es.images import decoding
 from psm_es.model.metrics import mean_average_precision
+from psm_es.store.pointer import Pointer
 from psm_es.vectors import unit
-from psm_indexer.features.extraction import analyse
+from psm_indexer.features import analysis
+from psm_indexer.features.cache import open_cache
+from psm_indexer.features.extraction import extract_each
 
 SPACE = SPACES[DEFAULT_ENCODER]
-TURN = 96
+TURN = 48
+XMP = (
+    '<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:dc="http://purl.org/dc/elements/1.1/">'
+    "<rdf:Description><dc:subject><rdf:Bag>{}</rdf:Bag></dc:subject></rdf:Description></rdf:RDF>"
+)
 
 
-def _ours(files):
-    def one(file):
-        data = decoding.read_file(str(file))
-        return np.frombuffer(analyse(SPACE, data, decoding.content_hash(data)).features.codes, np.int8)
+def _ours(files, space=SPACE):
+    """As a first run does it, with an empty cache."""
+    pointer = Pointer("bench", False, "en", {"root": "/", "hosts": []}, "", space.fingerprint, space.fingerprint)
+    with tempfile.TemporaryDirectory() as home, open_cache(Path(home)) as cache:
+        batches = extract_each(map(str, files), lambda file: [file], space, lambda: pointer, None, cache)
+        return unit([np.frombuffer(seen[file].features.codes, np.int8) for batch, seen in batches for file in batch])
 
-    return unit(np.array(Parallel(-1, prefer="threads")(map(delayed(one), files))))
 
-
-def encoding(data, peer, quick):
-    """The two take turns, so that a noisy machine is noisy for both. Returns our seconds an image."""
-    answers = {
-        name: rows_of(data / name / "answers.jsonl")[: TURN // 2 if quick else None] for name in ("corel5k", "flickr8k")
-    }
-    places = {
-        (name, row["id"]): data / name / row["path"]
-        for name in answers
-        for row in rows_of(data / name / "manifest.jsonl")
-    }
-    files = [places[name, row["id"]] for name in answers for row in answers[name]]
-    seconds, vectors = np.zeros(2), ([], [])
-    for start in range(-TURN, len(files), TURN):
-        for side, encode in enumerate((_ours, peer.files)):
+def _in_turns(files, turn, *methods):
+    """Each method's images a second, and its vectors. They take turns, so that a noisy machine is noisy for all."""
+    seconds, vectors = np.zeros(len(methods)), [[] for _ in methods]
+    for encode in methods:
+        encode(files[:2])
+    for start in range(0, len(files), turn):
+        for side, encode in enumerate(methods):
             began = time.perf_counter()
-            found = encode(files[start : start + TURN] if start >= 0 else files[:8])
-            if start >= 0:
-                seconds[side] += time.perf_counter() - began
-                vectors[side].append(found)
-    ours, theirs = map(np.concatenate, vectors)
-    rates, cosine = len(files) / seconds, (ours * theirs).sum(axis=1).mean()
+            vectors[side].append(encode(files[start : start + turn]))
+            seconds[side] += time.perf_counter() - began
+    return len(files) / seconds, [np.concatenate(each) for each in vectors]
+
+
+def encoding(data, quick):
+    """Returns our seconds an image."""
+    files = [
+        file.resolve()
+        for name in ("corel5k", "fashion", "flickr8k")
+        for file in random.Random(0).sample(sorted((data / name / "images").iterdir()), 16 if quick else 64)
+    ]
+    peers = {"ONNX Runtime": OnnxPeer(DEFAULT_ENCODER).files, "transformers": Peer(DEFAULT_ENCODER).files}
+    rates, vectors = _in_turns(files, TURN, _ours, partial(_ours, space=SPACES["siglip"]), *peers.values())
     show(
-        "Images a second, against transformers",
-        f"{rates[0] / rates[1]:.1f}x",
-        f"{rates[0]:.1f} against {rates[1]:.1f}; mean cosine {cosine:.3f}",
+        "Images a second, against `--encoder siglip`",
+        f"{rates[0] / rates[1]:.2f}x",
+        f"{rates[0]:.1f} against {rates[1]:.1f}",
     )
-    if not quick:
-        words, split = (data / "corel5k/words.txt").read_text().splitlines(), len(answers["corel5k"])
-        truth = np.array([[word in row["tags"] for word in words] for row in answers["corel5k"]])
-        texts = [*map(SPACE.prompt, words), *(row["captions"][0] for row in answers["flickr8k"])]
-        figures = []
-        for found, read in ((ours, load_text_encoder(SPACE).texts(texts, True)), (theirs, peer.texts(texts))):
-            first = (read[len(words) :] @ found[split:].T).argmax(axis=1) == np.arange(len(found) - split)
-            figures.append((mean_average_precision(found[:split] @ read[: len(words)].T, truth), first.mean()))
-        for what, (mine, other) in zip(("Corel5k mAP", "Flickr8k R@1"), np.transpose(figures), strict=True):
-            show(f"... change in {what}, encoder alone", f"{mine - other:+.3f}", f"{mine:.3f} against {other:.3f}")
+    for name, rate, theirs in zip(peers, rates[2:], vectors[2:], strict=True):
+        beside = f"{rates[0]:.1f} against {rate:.1f}; mean cosine {(vectors[0] * theirs).sum(axis=1).mean():.4f}"
+        show(f"... against the same model in float32 on {name}", f"{rates[0] / rate:.1f}x", beside)
     return 1 / rates[0]
+
+
+def camera_files(data, scratch, quick):
+    """Through PyTorch, on a GPU if there is one, against a loop that opens one file and runs the model on it."""
+    device, files = hub.accelerator() or "cpu", []
+    photos = sorted((data / "flickr8k/images").iterdir())[: 8 if quick else 16 if device == "cpu" else 64]
+    for photo, jpeg in ((photo, _camera_jpeg(photo, 4000, 3000, 3.5e6)) for photo in photos):
+        # Bytes after a JPEG's end are ignored, and make it another file to the cache.
+        for copy in range(2 if device == "cpu" else 16):
+            files.append(scratch / f"{photo.stem}-{copy}.jpg")
+            files[-1].write_bytes(jpeg + bytes(copy))
+    peer = Peer(DEFAULT_ENCODER, device)
+    with mock.patch.object(analysis, "load_encoder", return_value=SiglipOnTorch(CHECKPOINTS[SPACE.name], device)):
+        (ours, theirs), _ = _in_turns(files, 512, _ours, peer.one_by_one)
+    what = f"12-megapixel files a second through PyTorch on {device}, against a plain transformers loop"
+    show(what, f"{ours / theirs:.1f}x", f"{ours:.1f} against {theirs:.1f}")
+
+    # What a GPU leaves to the processor.
+    instant = mock.Mock(calls_per_core=hub.CALLS_PER_CORE, image=lambda _: np.ones(SPACE.dimensions))
+    with mock.patch.object(analysis, "load_encoder", return_value=instant):
+        [all_cores], _ = _in_turns(files, 512, _ours)
+        with mock.patch.object(analysis, "cpu_count", return_value=1):
+            instant.calls_per_core = 1
+            [one], _ = _in_turns(files, 512, _ours)
+    show(
+        "... without the model: all cores against one decoding thread",
+        f"{all_cores / one:.1f}x",
+        f"{all_cores:.0f} against {one:.0f}",
+    )
+
+
+def _camera_jpeg(photo, width, height, size):
+    """A real photo enlarged, with grain added until it is as large as a camera's file."""
+    pixels = np.asarray(Image.open(photo).convert("RGB").resize((width, height), Image.Resampling.BICUBIC))
+    grain = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
+    for strength in np.arange(3, 20, 0.5):
+        grainy = np.clip(pixels + np.float32(strength) * grain, 0, 255).astype(np.uint8)
+        Image.fromarray(grainy).save(buffer := io.BytesIO(), "JPEG", quality=92)
+        if buffer.tell() > size:
+            break
+    return buffer.getvalue()
 
 
 def skimming(data, quick):
@@ -77,7 +130,7 @@ def skimming(data, quick):
         [row for row, found in zip(rows, said, strict=True) if found][: 200 if quick else None],
         [found for found in said if found][: 200 if quick else None],
     )
-    pictures = _ours([data / "flickr8k" / row["path"] for row in rows])
+    pictures = _ours([(data / "flickr8k" / row["path"]).resolve() for row in rows])
     words = [
         word for word, _ in Counter(w for found in said for w in sorted(found)).most_common(600 if quick else 2000)
     ]
@@ -97,21 +150,7 @@ def skimming(data, quick):
 
 
 def preparing(data, quick):
-    """A real photo enlarged, with grain added until it is as large as a camera's file."""
-    photo = np.asarray(
-        Image.open(next((data / "flickr8k/images").iterdir()))
-        .convert("RGB")
-        .resize((6000, 4000), Image.Resampling.BICUBIC)
-    )
-    grain = np.random.default_rng(0).standard_normal((4000, 6000, 1), np.float32)
-    for strength in np.arange(3, 20, 0.5):
-        buffer = io.BytesIO()
-        Image.fromarray(np.clip(photo + np.float32(strength) * grain, 0, 255).astype(np.uint8)).save(
-            buffer, "JPEG", quality=92
-        )
-        if buffer.tell() > 6.8e6:
-            break
-    file = buffer.getvalue()
+    file = _camera_jpeg(next((data / "flickr8k/images").iterdir()), 6000, 4000, 6.8e6)
 
     def prepare(picture):
         return (
@@ -141,14 +180,31 @@ def preparing(data, quick):
     )
 
 
-def second_run(data, scratch, quick):
-    files = sorted((data / "corel5k/images").iterdir())[: 200 if quick else None]
+def first_run(data, scratch, quick):
+    """Corel5k as a folder, with the words of each photo inside its file, and a search that asks for them meanwhile."""
+    rows = rows_of(data / "corel5k/manifest.jsonl")[: 450 if quick else None]
     (folder := scratch / "folder").mkdir()
-    for file in files:
-        shutil.copyfile(file, folder / file.name)
-    first, second = (measured("index", folder, "--name", "bench-folder").seconds for _ in range(2))
-    show(
-        f"A second `index` of {len(files):,} unchanged files, against the first",
-        f"{second / first:.2%}",
-        f"{second:.1f} s against {first:.0f}",
-    )
+    for row in rows:
+        subjects = "".join(f"<rdf:li>{tag}</rdf:li>" for tag in [*row.get("tags", ()), "holiday"])
+        packet = b"http://ns.adobe.com/xap/1.0/\0" + XMP.format(subjects).encode()
+        jpeg = (data / "corel5k" / row["path"]).read_bytes()
+        segment = b"\xff\xe1" + (len(packet) + 2).to_bytes(2) + packet
+        (folder / Path(row["path"]).name).write_bytes(jpeg[:2] + segment + jpeg[2:])
+
+    load_encoder(SPACE).prepare()
+    ranker, began, findable = Ranker(connect(None), "bench-folder"), time.perf_counter(), None
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(measured, "index", folder, "--name", "bench-folder")
+        while not findable:
+            is_over = running.done()
+            with suppress(PsmError):
+                if ranker.engine.count(ranker.live().pointer.index, ranker.query("holiday")) == len(rows):
+                    findable = time.perf_counter() - began
+            assert findable or not is_over, "some photos are never found"
+            time.sleep(0.25)
+    first, second = running.result().seconds, measured("index", folder, "--name", "bench-folder").seconds
+    for what, seconds in (
+        (f"All of {len(rows):,} photos findable by their own words, as a share of the first run", findable),
+        ("A second `index` of the unchanged files, against the first", second),
+    ):
+        show(what, f"{seconds / first:.2%}", f"{seconds:.1f} s against {first:.0f}")

@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from collections import Counter, defaultdict
+from functools import partial
 
 import numpy as np
 import psutil
@@ -13,11 +14,14 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
-from psm_es.document.fields import GIVEN
+from psm_es import paths
+from psm_es.document.fields import WHOLE
 from psm_es.document.predicted import assess
 from psm_es.document.schema import Document
 from psm_es.document.shown import CARDS
 from psm_es.encoders import PHOTO_OF, load_encoder, load_text_encoder
+from psm_es.images.decoding import content_hash
+from psm_es.query import context
 from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.store.landmarks import LEAST_PROBABILITY
 from psm_es.vectors import unit
@@ -28,8 +32,9 @@ CLIENTS = 16
 class Queries:
     """Each is used once in a comparison, so that no cache answers it. Words are among the `known` ones."""
 
-    def __init__(self, data, known, count, seed=0):
-        rng, tags = random.Random(seed), [row["tags"] for row in rows_of(data / "corel5k/answers.jsonl")]
+    def __init__(self, data, mixer, count):
+        known = {tag for rows, _ in mixer.batches(10_000) for row in rows for tag in row["tags"]}
+        rng, tags = random.Random(0), [row["tags"] for row in rows_of(data / "corel5k/answers.jsonl")]
         tags = [[tag for tag in row if tag in known] for row in tags]
         self.words = rng.sample(sorted({tag for row in tags for tag in row}), count)
         self.warming = sorted({tag for row in tags for tag in row} - set(self.words))[: 2 * count]
@@ -38,6 +43,11 @@ class Queries:
         self.files = [file.read_bytes() for file in rng.sample(sorted((data / "flickr8k/images").iterdir()), count)]
         self.ids = [str(rng.randrange(1000)) for _ in range(count)]
         self.count = count
+        self.judged = [
+            (row["text"], [mixer.ids["fashion", row["like"]]] if row.get("like") else [])
+            for row in rows_of(data / "fashion/queries.jsonl")
+        ]
+        rng.shuffle(self.judged)
 
     def warm(self, ranker):
         for _ in range(10):
@@ -60,36 +70,69 @@ def against_peer(ranker, peer, index, queries):
     def search_by(encode):
         return lambda item: nearest(engine, index, encode(item))
 
+    def cached(word):
+        return vectors[word]
+
+    def mixed(query):
+        """An example's vector is fetched, as a service would have to."""
+        text, like = query
+        stored = (ranker.document(id, ranker.live())[0].codes("", space.dimensions)[0] for id in like)
+        return sum(map(unit, stored), 3 * fast(PHOTO_OF.format(text)) if text else 0)
+
     slow, fast = (lambda text: peer.texts([text])[0]), (lambda text: texts.texts([text], alone=True)[0])
-    kinds = {
-        "Known-word": (queries.words, lambda w: slow(PHOTO_OF.format(w)), lambda w: fast(PHOTO_OF.format(w))),
-        "Sentence": (queries.sentences[: queries.count], slow, fast),
-        "Uploaded-image": (
-            queries.files,
-            lambda file: peer.pictures([opened(file)])[0],
-            lambda file: images.image(opened(file), alone=True),
-        ),
+    vectors, ours = {word: fast(PHOTO_OF.format(word)) for word in queries.words}, "our int8 encoder"
+    by_word = {"transformers": lambda w: slow(PHOTO_OF.format(w)), ours: lambda w: fast(PHOTO_OF.format(w))}
+    by_file = {
+        "transformers": lambda file: peer.pictures([opened(file)])[0],
+        ours: lambda file: images.image(opened(file), alone=True),
     }
-    for kind, (asked, *encoders) in kinds.items():
-        ours, *theirs = np.median(compare(asked, lambda item: _search(ranker, item), *map(search_by, encoders)), axis=1)
-        for name, taken in zip(("transformers", "our int8 encoder"), theirs, strict=True):
+    kinds = {
+        "Judged": (queries.judged, {ours: mixed}),
+        "Known-word": (queries.words, by_word | {"cached word vectors": cached}),
+        "Sentence": (queries.sentences[: queries.count], {"transformers": slow, ours: fast}),
+        "Uploaded-image": (queries.files, by_file),
+    }
+    for kind, (asked, encoders) in kinds.items():
+        times = compare(asked, partial(_search, ranker), *map(search_by, encoders.values()))
+        (own, *theirs), tails = np.median(times, axis=1), np.percentile(times, 95, axis=1)
+        for name, taken, tail in zip(encoders, theirs, tails[1:], strict=True):
             what = f"{kind} query on Elasticsearch, median, against kNN behind {name}"
-            show(what, f"{taken / ours:.1f}x faster", f"{ours:.1f} ms against {taken:.0f}")
+            show(
+                what,
+                f"{taken / own:.1f}x as fast",
+                f"{own:.1f} ms against {taken:.1f}; p95 {tails[0]:.0f} against {tail:.0f}",
+            )
 
 
 def _search(ranker, item):
-    return ranker.search(like=item, size=HITS) if isinstance(item, bytes) else ranker.search(item, size=HITS)
+    """A text, a file, or a text with examples. No text's vector is remembered from an earlier query."""
+    context._encode.cache_clear()
+    text, like = item if isinstance(item, tuple) else ("", item) if isinstance(item, bytes) else (item, ())
+    return ranker.search(text, like, size=HITS)
+
+
+def _kinds(queries):
+    sentences = queries.sentences[: queries.count]
+    return {
+        "Judged": queries.judged,
+        "Known-word": queries.words,
+        "Sentence": sentences,
+        "Uploaded-image": queries.files,
+    }
 
 
 def latencies(ranker, queries):
-    kinds = {
-        "Known-word": queries.words,
-        "Sentence": queries.sentences[: queries.count],
-        "Uploaded-image": queries.files,
-    }
-    for kind, asked in kinds.items():
-        [times] = compare(asked, lambda item: _search(ranker, item))
+    for kind, asked in _kinds(queries).items():
+        [times] = compare(asked, partial(_search, ranker))
         show(f"{kind} query on {ranker.engine.dialect.name}, median", f"{np.median(times):.1f} ms")
+
+
+def against_smaller(large, small, queries):
+    sizes = " against ".join(f"{ranker.live().pointer.documents:,}" for ranker in (large, small))
+    for kind, asked in _kinds(queries).items():
+        more, fewer = np.median(compare(asked, partial(_search, large), partial(_search, small)), axis=1)
+        what = f"{kind} query on {large.engine.dialect.name}, median at {sizes}"
+        show(what, f"{more / fewer:.2f}x the time", f"{more:.1f} ms against {fewer:.1f}")
 
 
 def against_match(ranker, queries):
@@ -109,18 +152,25 @@ def against_match(ranker, queries):
         show(what, f"{ours / theirs:.1f}x the time", f"{ours:.1f} ms against {theirs:.1f}")
 
 
-def recall(ranker, queries):
-    """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
+def _everything(ranker):
+    """Each document's id, word scores and vector. Reading a million takes minutes, so one model's are kept on disk."""
     live, parts = ranker.live(), []
     generation = live.generation
-    for hits in ranker.engine.scan(live.pointer.index, {"_source": GIVEN}):
-        documents = [Document.of(hit) for hit in hits]
-        vectors = unit(np.concatenate([document.codes(generation.suffix, 768) for document in documents]))
-        parts.append(
-            (np.array([hit["_id"] for hit in hits]), assess(documents, generation).scores.astype("f"), vectors)
-        )
-    ids, scores, vectors = map(np.concatenate, zip(*parts, strict=True))
-    log_probabilities = scores + generation.scale.floors
+    digest = content_hash(generation.scale.floors.tobytes() + generation.model.mean.tobytes())
+    if not (kept := paths.home() / f"exhaustive-{live.pointer.documents}-{digest}.npz").exists():
+        for hits in ranker.engine.scan(live.pointer.index, {"_source": WHOLE}):
+            documents = [Document.of(hit) for hit in hits]
+            codes = np.concatenate([document.codes(generation.suffix, 768) for document in documents])
+            parts.append(([hit["_id"] for hit in hits], assess(documents, generation).scores.astype("f"), codes))
+        np.savez(kept, *map(np.concatenate, zip(*parts, strict=True)))
+    ids, scores, codes = np.load(kept).values()
+    return ids, np.asfortranarray(scores), unit(codes)
+
+
+def recall(ranker, queries):
+    """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
+    ids, log_probabilities, vectors = _everything(ranker)
+    log_probabilities += ranker.live().generation.scale.floors
 
     def share(text, like=()):
         plan = ranker._planned(text, like, False, lambda planner, _: planner(DEFAULT_STRICTNESS))
@@ -136,6 +186,8 @@ def recall(ranker, queries):
                 points += weight * np.maximum(log_probabilities[:, column] - np.log(LEAST_PROBABILITY), 0)
             exact, allowed = exact + points, allowed & (points >= look.least)
             tolerance += 0.03 * sum(look.words.values())
+        # An upload's copy comes first, whatever its points.
+        exact[np.isin(ids, [id for each in plan.examples for part in each.itself for id in _ids_in(part)])] = np.inf
         if allowed.sum() < 10:
             return np.nan
         good = set(ids[allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)])
@@ -152,10 +204,14 @@ def recall(ranker, queries):
     shares = {kind: np.nanmean([share(*query) for query in asked]) for kind, asked in kinds.items()}
     beside = ", ".join(f"{kind} {value:.2f}" for kind, value in shares.items())
     show(
-        f"Share of the exhaustive top 10 on {ranker.engine.dialect.name}, worst kind",
+        f"Share of the exhaustive top 10 at {len(ids):,} on {ranker.engine.dialect.name}, worst kind",
         f"{min(shares.values()):.2f}",
         beside,
     )
+
+
+def _ids_in(clause):
+    return clause.get("ids", {}).get("values", ())
 
 
 def under_load(name, queries, seconds):

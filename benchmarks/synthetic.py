@@ -9,6 +9,7 @@ import numpy as np
 from harness import rows_of
 from psm_es import paths
 from psm_es.encoders import SPACES
+from psm_es.images.decoding import content_hash
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import quantise, unit
@@ -23,22 +24,26 @@ class Mixer:
     def __init__(self, data):
         folders = [data / name for name in ("corel5k", "fashion", "flickr8k")]
         self.real = np.concatenate([np.load(folder / "siglip-int8.npy") for folder in folders]).astype(np.float32)
-        self.tags = [row.get("tags", []) for folder in folders for row in rows_of(folder / "manifest.jsonl")]
+        listed = [(folder.name, row) for folder in folders for row in rows_of(folder / "manifest.jsonl")]
+        self.rows = [row for _, row in listed]
+        self.ids = {(name, row["id"]): str(number) for number, (name, row) in enumerate(listed)}
+        """Of the mixed image that is mostly this real one."""
 
     def batches(self, count):
-        """Rows and their vectors: mostly one real image, partly another, and noise. Some keep the first's tags."""
+        """Rows and their vectors: mostly one real image, partly another, and noise. Some keep the first's words."""
         for start in range(0, count, BATCH):
             rng, size = np.random.default_rng(start), min(BATCH, count - start)
             first, second = rng.integers(len(self.real), size=(2, size))
+            numbers = np.arange(start, start + size)
+            first = np.where(numbers < len(self.real), numbers, first)
             share = rng.uniform(0.6, 1, (size, 1)).astype(np.float32)
             noise = 0.008 * rng.standard_normal((size, 768), np.float32)
-            tags = [
-                self.tags[real] if tagged else [] for real, tagged in zip(first, rng.random(size) < TAGGED, strict=True)
-            ]
-            rows = [
-                {"id": str(start + n), "tags": words, "title": ", ".join(words), "year": 2000 + n % 25}
-                for n, words in enumerate(tags)
-            ]
+            rows = []
+            for number, real, tagged in zip(numbers.tolist(), first, rng.random(size) < TAGGED, strict=True):
+                said = self.rows[real] if tagged else {}
+                words = {"tags": said.get("tags", []), "title": said.get("title") or ", ".join(said.get("tags", ()))}
+                season = {name: value for name, value in self.rows[real].items() if name == "season"}
+                rows.append({"id": str(number), **words, **season, "year": 2000 + number % 25})
             yield rows, unit(share * self.real[first] + (1 - share) * self.real[second] + noise)
 
     def with_rare_words(self, count, words):
@@ -62,7 +67,7 @@ def write_collection(manifest, batches, label="mix"):
     """A manifest of addresses whose features are put in the cache, so that `index` fetches and encodes nothing."""
     with open_cache(paths.home()) as cache, Path(manifest).open("w") as file:
         for rows, vectors in batches:
-            hashes = [f"{int(row['id']):016}{label}" for row in rows]
+            hashes = [content_hash(f"{label}{row['id']}".encode()) for row in rows]
             urls = [f"http://127.0.0.1:9/{label}/{row['id']}.jpg" for row in rows]
             features = [
                 (SPACES[ENCODER].fingerprint, h, codes.tobytes(), 640, 480, h)

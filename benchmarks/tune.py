@@ -33,6 +33,7 @@ TRIALS = {
     "fit.PROJECTION_SHRINKAGE": (0.3, 0.9),
     "blend_fit.SHRINKAGES": ((0.6, 0.3, 0.85), (0.85, 0.3, 0.6)),
     "blend_fit.EVERYDAY_WEIGHT": (5, 200),
+    "blend_fit.TEXT_WHITENING": (0, 0.5),
     "leaning.FEEDBACK_SHARE": (0, 0.5),
     "leaning.FEEDBACK_IMAGES": (30, 80),
     "leaning.CONTRAST_SHARE": (0, 0.6),

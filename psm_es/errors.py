@@ -25,6 +25,10 @@ class EngineError(PsmError):
         self.status = status
         self.reply = reply
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """From a worker process it comes with its message, whatever its class is made from."""
+        return _restored, (type(self), str(self)), vars(self)
+
     @property
     def causes(self) -> list[dict[str, str]]:
         """The engine's error and the errors behind it, each with its `type` and `reason`."""
@@ -43,6 +47,10 @@ class EngineError(PsmError):
         # The engines have no type for this. They report a block or an I/O error, and say why only in its reason.
         signs = ("flood-stage", "No space left", "create-index blocked")
         return any(sign in cause["reason"] for cause in self.causes for sign in signs)
+
+
+def _restored(kind: type[EngineError], message: str) -> EngineError:
+    return kind.__new__(kind, message)
 
 
 class EngineHangs(EngineError):

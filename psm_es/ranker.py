@@ -14,6 +14,7 @@ from psm_es.document.schema import Document, psm_of
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, NotFound, PsmError
+from psm_es.model.one_core import one_core
 from psm_es.query.clauses import constant, none_of
 from psm_es.query.compile import compile_plan
 from psm_es.query.context import Context
@@ -25,6 +26,7 @@ from psm_es.query.reading import Reading, read
 from psm_es.query.resolving import resolve
 from psm_es.query.search import Page, has_hits, run_search
 from psm_es.results import Details, PredictedWord, Results, Step
+from psm_es.store.blank import blank_generation
 from psm_es.store.collection import Collection
 from psm_es.store.generation import Generation
 from psm_es.store.pointer import FRESH_SECONDS, Pointer
@@ -286,7 +288,7 @@ class Ranker:
         from psm_es.images import decoding
 
         with self.slow_lane():
-            space = self.live().generation.space
+            space = self.collection.generation(self.live().pointer).space
             try:
                 data = image if isinstance(image, bytes) else decoding.read_file(os.fspath(image))
                 picture = decoding.decode(data, space.side, max_pixels or decoding.MAX_PIXELS)
@@ -301,7 +303,7 @@ class Ranker:
     def document(self, id: str, live: Live, whole: bool = False) -> tuple[Document, Json]:
         """A document with its hit, which has all of `_source` if it is `whole`."""
         usable = 0 < len(id.encode(errors="replace")) <= LONGEST_ID
-        source = {"_source": whole or [*fields.GIVEN, fields.COPIES]}
+        source = {"_source": fields.WHOLE if whole else [*fields.GIVEN, fields.COPIES]}
         for hit in self.engine.by_ids(live.pointer.index, [id], source) if usable else ():
             if document := Document.of(hit):
                 return document, hit
@@ -312,7 +314,9 @@ class Ranker:
         seen, now = self._seen, time.monotonic()
         if fresh or seen is None or now - seen[0] > FRESH_SECONDS or not seen[1].generation:
             self._seen = seen = now, self.collection.pointer()
-        return Live(seen[1], self.collection.generation(seen[1]))
+        pointer = seen[1]
+        is_blank = pointer.is_searchable and not pointer.generation
+        return Live(pointer, blank_generation(pointer) if is_blank else self.collection.generation(pointer))
 
     def pinned(self, live: Live) -> "Ranker":
         """A ranker that stays on one model, for several calls within `consistently`."""
@@ -332,7 +336,7 @@ class Ranker:
                 # An attached index is rewritten in place, so a slow request may have outlasted its slot.
                 if not live.pointer.attached or time.monotonic() - started < FRESH_SECONDS:
                     return result
-                if self.live(fresh=True).generation is live.generation:
+                if self.live(fresh=True).pointer.switched_at == live.pointer.switched_at:
                     return result
             except PsmError:
                 if self.live(fresh=True).pointer.switched_at == live.pointer.switched_at:
@@ -351,7 +355,7 @@ class Ranker:
 
         def work(live: Live) -> T:
             pointer = live.pointer
-            with ExitStack() as held:
+            with one_core(), ExitStack() as held:
                 context = Context(
                     self.engine, pointer, live.generation, cache(lambda: held.enter_context(self.slow_lane()))
                 )
@@ -363,6 +367,8 @@ class Ranker:
         return self.consistently(work)
 
     def _shown(self, part: Part, given: Mapping[str, Example], reading: Reading, context: Context) -> Shown:
+        if not context.generation.number:
+            raise NotFound("Pictures can be compared once the first few hundred have been read. Words work already.")
         context.before_slow_work()
         if example := given.get(part.value) or self._named_examples(part.value):
             # Words ask for something other than the picture itself.

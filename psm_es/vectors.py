@@ -1,6 +1,5 @@
 """Embeddings: unit vectors in memory, one signed byte a dimension in documents."""
 
-import base64
 from typing import Any
 
 import numpy as np
@@ -24,8 +23,3 @@ def quantise(vectors: Floats) -> Codes:
     peak = np.maximum(np.abs(vectors).max(axis=-1, keepdims=True), 1e-12)
     codes: Codes = np.rint(vectors * (127 / peak)).astype(np.int8)
     return codes
-
-
-def unpack(text: str, dimensions: int) -> Codes:
-    """(images, dimensions): a document's images lie one after another."""
-    return np.frombuffer(base64.b64decode(text), np.int8).reshape(-1, dimensions)

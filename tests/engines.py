@@ -14,7 +14,7 @@ import pytest
 import trustme
 import urllib3
 
-from psm_es.engine import local, program
+from psm_es.engine import knn_plugin, local, program
 
 PASSWORD = "test-password-1"
 GUARDED = "guarded"
@@ -32,6 +32,16 @@ def require(present, what):
 def documented_roles(kind="elasticsearch"):
     text = (Path(__file__).parents[1] / "docs/operations.md").read_text("utf-8")
     return json.loads(re.findall(r"```json\n(.*?)```", text, re.DOTALL)[kind == "opensearch"].replace("NAME", GUARDED))
+
+
+def knn_home():
+    """Collections of ours then use the k-NN plugin. Attached indices are made without `index.knn`, and are scanned."""
+    home, plugin = program.install() / "test-home", knn_plugin.fetch()
+    assert plugin, "the k-NN plugin could not be downloaded"
+    with program.installing():
+        if not home.exists():
+            program.make_home(home, plugin)
+    return home
 
 
 class Node:
@@ -62,7 +72,7 @@ class Node:
     def start(self):
         watchful = {"cluster.routing.allocation.disk.watermark.enable_for_single_data_node": True}
         self.process = (
-            program.launch(self.folder, watchful | self.settings, HEAP, [QUICK_START])
+            program.launch(self.folder, watchful | self.settings, HEAP, [QUICK_START], knn_home())
             if self.kind == "opensearch"
             else self._launch()
         )

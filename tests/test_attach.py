@@ -189,7 +189,7 @@ def test_dotted_fields_several_images_and_placeholders(site, tmp_path):
     assert len(site.search("unready")["hits"]) == 4
     assert not any(id.startswith("soon") for id in ids(site.search("blue")))
     assert set(documents["size0"]["words"]) == {"red", "stripes"}
-    assert "embedding" not in documents["escape"]
+    assert "hash" not in documents["escape"]
     assert [entry["reason"][:12] for entry in summary["skipped"]] == ["lies outside"] * 2
 
 

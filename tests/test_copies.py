@@ -13,8 +13,8 @@ from pictures import draw, ids, png, write_manifest
 from psm_es import PsmError
 from psm_es.encoders import space_named
 from psm_es.images.decoding import content_hash
+from psm_indexer.features.analysis import analyse
 from psm_indexer.features.cache import FILE_NAME, open_cache
-from psm_indexer.features.extraction import analyse
 from psm_web.app import create_app
 
 CLASSIC = space_named("classic")

@@ -15,12 +15,13 @@ from faults import faulty, serving
 from pictures import draw, ids, kinds, png, write_manifest, write_pictures
 from psm_es.cli import cli
 from psm_es.document.schema import psm_of
-from psm_es.errors import BadImage
+from psm_es.errors import BadImage, NotFound
 from psm_indexer.features import extraction
 from psm_indexer.ingest import run
 from psm_indexer.ingest.own import synchronise
 from psm_indexer.metadata import sidecars
 from psm_indexer.training import fitting
+from psm_web.app import create_app
 
 
 def test_every_document_has_concepts_and_predicted_words(site):
@@ -63,29 +64,58 @@ def test_a_limit_takes_a_sample_that_a_later_run_completes(site):
     assert site.index().items() >= {"count": 60, "encoded": 10, "refitted": True}.items()
 
 
-def test_a_long_first_run_is_searchable_early(site, monkeypatch):
+def test_a_first_run_is_searchable_by_every_files_own_words_before_it_encodes(site, home, monkeypatch):
     monkeypatch.setattr(run, "EARLY_MODEL", 16)
     monkeypatch.setattr(synchronise, "WRITE_SECONDS", 0)
     monkeypatch.setattr(extraction, "effective_n_jobs", lambda _: 1)
-    seen, advance = [], run.Run.advance
-    monkeypatch.setattr(
-        run.Run, "advance", lambda *arguments: (advance(*arguments), seen.append(len(site.search()["hits"])))
-    )
-    assert site.index()["generation"] == 2
-    assert seen[0] == 16
+    site.rows[3]["title"] = "Harbour at dusk"
+    (site.folder / site.rows[5]["path"]).write_bytes(b"not a picture")
+    web, seen, extract = create_app(site.collection, home).test_client(), [], run.Run.extract
+
+    def look(*arguments):
+        for batch in extract(*arguments):
+            site.engine.refresh(site.collection.pointer().index)
+            found = site.search("green dots")
+            seen.append((found["generation"], {*ids(found)}, ids(site.search("harbour"))))
+            yield batch
+
+    def before_encoding(*arguments):
+        assert site.run("status").items() >= {"count": 60, "with_images": 0, "generation": 0}.items()
+        assert ids(site.search("bluedots-9")) == ["blue-dots-9"]
+        assert len(ids(site.search("red split:train"))) == 14
+        assert site.engine.count(site.name, {"match": {"title": "dusk"}}) == 1
+        with pytest.raises(NotFound, match="Words work already"):
+            site.search("", "blue-dots-9")
+        assert "Harbour at dusk" in web.get("/?q=harbour").text
+        for path in (
+            "/image?id=blue-dots-9&q=blue",
+            "/thumbnail?id=blue-dots-9",
+            "/words",
+            "/concepts",
+            "/api/words?q=b",
+        ):
+            assert web.get(path).status_code == 200, path
+        return look(*arguments)
+
+    monkeypatch.setattr(run.Run, "extract", before_encoding)
+    assert site.index().items() >= {"generation": 2, "count": 59, "written": 59, "encoded": 59}.items()
+    tagged = {f"green-dots-{n}" for n in range(7)}
+    assert [generation for generation, _, _ in seen] == [0, 1, 1, 1]
+    assert all(found >= tagged and titled == [site.rows[3]["id"]] for _, found, titled in seen)
+    assert seen[0][1] == tagged < seen[-1][1]
 
 
 def test_a_killed_run_keeps_its_encoding(site):
     site.rows = write_pictures(site.folder, each=100)
     batch = extraction.IMAGES_PER_WORKER * extraction.effective_n_jobs(-1)
 
-    def kill_at_first_write(request, forward):
-        if request.path == "/_bulk":
+    def kill_at_first_picture(request, forward):
+        if request.path == "/_bulk" and b'"embedding"' in request.get_data():
             process.kill()
             return Response(status=400)
         return forward()
 
-    with faulty(site.node, kill_at_first_write) as url:
+    with faulty(site.node, kill_at_first_picture) as url:
         arguments = [
             "index",
             write_manifest(site.folder, site.rows),

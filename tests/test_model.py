@@ -1,6 +1,5 @@
 """The default model on planted words."""
 
-from base64 import b64encode
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from psm_es.model.blend_fit import _anchor
 from psm_es.model.fit import fit_chapter, fit_default
 from psm_es.model.numerics import logistic
 from psm_es.model.training_set import TrainingSet
-from psm_es.vectors import quantise, unit, unpack
+from psm_es.vectors import quantise, unit
 
 DIMENSIONS, WORDS = 96, 30
 
@@ -173,7 +172,7 @@ def test_metrics_on_a_worked_example():
 
 def test_stored_embeddings_keep_their_direction():
     embeddings = world(images=50)[0]
-    assert (unit(unpack(b64encode(quantise(embeddings)).decode(), DIMENSIONS)) * embeddings).sum(axis=1).min() > 0.9998
+    assert (unit(quantise(embeddings)) * embeddings).sum(axis=1).min() > 0.9998
 
 
 def test_rejections_on_images_without_words_lower_a_words_probability():

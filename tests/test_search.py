@@ -9,8 +9,8 @@ import pytest
 
 from pictures import ids, kinds, png, write_pictures
 from psm_es import PsmError
-from psm_es.document.schema import psm_of
-from psm_es.vectors import unit, unpack
+from psm_es.document.schema import Document
+from psm_es.vectors import unit
 
 
 def test_a_word_finds_tagged_images_first_and_then_untagged_ones(shared):
@@ -152,7 +152,7 @@ def test_engine_scores_are_the_models_scores(shared):
     generation = shared.ranker().live().generation
     documents = shared.documents()
     hits = shared.search("green^2 dots split:test", all=True)["hits"]
-    vectors = unit(np.concatenate([unpack(psm_of(documents[hit["id"]])["embedding"], 160) for hit in hits]))
+    vectors = unit(np.concatenate([Document.of(documents[hit["id"]]).codes("", 160) for hit in hits]))
     columns = [generation.lexicon.labels.index(word) for word in ("green", "dots")]
     log_posteriors = np.log(generation.model.predict(vectors).probabilities[:, columns])
     floors, order = generation.scale.floors[columns], generation.scale.picture_order

@@ -9,7 +9,7 @@ from conftest import Site
 from faults import faulty
 from pictures import ids, png
 from psm_es import PsmError
-from psm_es.document.schema import psm_of
+from psm_es.document.schema import Document, psm_of
 from psm_indexer.enrich import Enricher
 from psm_indexer.ingest.attached.attach import catch_up
 from psm_indexer.sources.roles import Role
@@ -211,12 +211,13 @@ def test_enrich_gives_what_attach_writes(shop, web):
         enricher.enrich(row["id"], row),
         web.post("/api/enrich", json={"id": row["id"], "document": row}).json,
     ):
-        for name in ("stamp", "embedding", "record", "words", "card"):
+        for name in ("stamp", "record", "words", "card"):
             assert enriched["psm"][name] == stored[name]
+        assert Document.of({"_source": enriched}).images == Document.of({"_source": {"psm": stored}}).images
         assert (enriched["psm"]["scores"], enriched["skipped"]) == (pytest.approx(stored["scores"], abs=0.01), [])
     (shop.folder.parent / "secret.png").write_bytes(png("red", "dots", 501))
     outside = enricher.enrich("x", {"path": "../secret.png"})
-    assert ("embedding" in outside["psm"], outside["skipped"][0]["reason"]) == (False, "lies outside --image-root")
+    assert ("hash" in outside["psm"], outside["skipped"][0]["reason"]) == (False, "lies outside --image-root")
     bodies = ({"id": "x"}, {"document": {}}, {"id": "x", "document": []}, {"id": 1, "document": {}})
     assert [web.post("/api/enrich", json=body).status_code for body in bodies] == [400] * 4
     with pytest.raises(PsmError, match="no collection"):

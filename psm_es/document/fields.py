@@ -1,7 +1,8 @@
 """The paths of the `psm` object's fields, and their mapping. docs/architecture.md says what each holds."""
 
-from psm_es.document.schema import EMBEDDING
-from psm_es.engine.dialect import Dialect, Json, VectorFields, at_least
+from psm_es.document.schema import EMBEDDING, VECTOR
+from psm_es.engine.dialect import Dialect, Json, at_least
+from psm_es.engine.nearness import VectorFields, nearness_of
 from psm_es.store.pointer import Pointer
 
 ID = "psm.id"
@@ -28,8 +29,10 @@ SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
 _GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused unread"
-GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*")]
+GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*", f"{VECTOR}*")]
 """What `Document.of` reads."""
+WHOLE = ["*", f"psm.{VECTOR}*"]
+"""All of `_source`. Elasticsearch 9.2 returns a vector only if it is named."""
 
 OURS: Json = {"exists": {"field": ID}}
 PICTURED: Json = {"exists": {"field": HASH}}
@@ -42,12 +45,13 @@ class Predicted:
     def __init__(self, prefix: str) -> None:
         self.generation = f"{prefix}.generation"
         self.scores = f"{prefix}.scores"
+        self.sure = f"{prefix}.sure"
         self.likely = f"{prefix}.likely"
         self.words = f"{prefix}.words"
 
 
 def vector_fields(suffix: str) -> VectorFields:
-    return VectorFields(EMBEDDING + suffix, f"vector{suffix}")
+    return VectorFields(EMBEDDING + suffix, VECTOR + suffix)
 
 
 def lacks_embedding(suffix: str) -> Json:
@@ -100,6 +104,7 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
     predicted = {
         "generation": {"type": "integer"},
         "scores": dialect.sparse,
+        "sure": dialect.sparse,
         "likely": lookup,
         "words": counted,
     }
@@ -118,8 +123,9 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
         **dict.fromkeys(("images", "record", "terms", "corrections"), kept),
         **predicted,
     }
+    nearness = nearness_of(dialect, pointer.native_vectors)
     for space in pointer.spaces:
-        properties |= dialect.vector_mapping(vector_fields(pointer.suffix(space)), space.dimensions)
+        properties |= nearness.mapping(vector_fields(pointer.suffix(space)), space.dimensions)
     if pointer.attached:
         properties |= {slot: {"properties": predicted} for slot in SLOTS}
     return {"dynamic": False, "properties": properties}

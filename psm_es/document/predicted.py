@@ -29,6 +29,9 @@ PASSED_OVER = 1e-7
 The belief is then 0.09."""
 LEAST_SCORE = 0.01
 """The engines store no zero."""
+SURE = 0.9
+"""The engines keep nine bits of a score, under which all probabilities near one are the same. From this one up, a
+word also gets a place in `sure`: its log-odds above this one's."""
 
 
 def real_codes(document: Document, generation: Generation) -> Codes:
@@ -87,7 +90,7 @@ def _has_own_tags(document: Document, lexicon: Lexicon) -> bool:
 
 
 def predicted_fields(documents: Sequence[Document], generation: Generation) -> list[Json]:
-    """For each document: `generation`, `scores`, `likely`, `words` and `concepts`."""
+    """For each document: `generation`, `scores`, `sure`, `likely`, `words` and `concepts`."""
     assessment = assess(documents, generation)
     labels = np.array(generation.lexicon.labels, object)
     features = np.array([feature_name(label) for label in labels], object)
@@ -98,17 +101,18 @@ def predicted_fields(documents: Sequence[Document], generation: Generation) -> l
     for kept, concept in zip(themes, memberships(posteriors, generation.model.mixture.priors), strict=True):
         if kept:
             kept[member_name(generation.number, concept)] = 1
+    probabilities = np.clip(assessment.prediction.probabilities, SURE, 1 - 1e-7)
+    surer = np.log(probabilities / (1 - probabilities) * (1 - SURE) / SURE)
     rows = zip(
-        _named_values(assessment.scores, assessment.scores > 0, features, 3),
+        _named_values(assessment.scores, assessment.scores > 0, features, 2),
+        _named_values(surer, (surer >= 0.1) & assessment.confident, features, 1),
         themes,
         _names(assessment.likely, labels),
         _names(assessment.confident, labels),
         strict=True,
     )
-    return [
-        {"generation": generation.number, "scores": scores, "concepts": themes, "likely": likely, "words": words}
-        for scores, themes, likely, words in rows
-    ]
+    names = ("scores", "sure", "concepts", "likely", "words")
+    return [{"generation": generation.number, **dict(zip(names, row, strict=True))} for row in rows]
 
 
 def _predict(codes: list[Codes], generation: Generation) -> tuple[Prediction, Mask]:

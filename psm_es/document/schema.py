@@ -13,7 +13,8 @@ from psm_es.store.versions import from_stored
 from psm_es.vectors import Codes
 
 EMBEDDING = "embedding"
-"""How the keys of embeddings start. What follows is the suffix of their encoder."""
+VECTOR = "vector"
+"""How the keys of embeddings start, and of what the engine compares. What follows is the suffix of their encoder."""
 
 
 class Verdict(TypedDict):
@@ -26,7 +27,7 @@ class Verdict(TypedDict):
 @dataclass
 class Image:
     hash: str
-    """Of the file's bytes."""
+    """Of the file's bytes. Empty, like all but `location`, while the image waits to be encoded."""
     picture: str
     """What copies of one picture share."""
     location: str
@@ -95,14 +96,17 @@ class Document:
             return None
         psm = DOCUMENT_FORMAT.read(psm, f"The document {psm.get('id')!r}")
         images = [from_stored(Image, {"picture": image["hash"]} | image) for image in psm.get("images", ())]
-        for name in (name for name in psm if name.startswith(EMBEDDING)):
-            data = base64.b64decode(psm[name])
+        for suffix, data in _embeddings(psm).items():
             size = len(data) // len(images)
             for place, image in enumerate(images):
-                image.codes[name.removeprefix(EMBEDDING)] = data[place * size : (place + 1) * size]
+                image.codes[suffix] = data[place * size : (place + 1) * size]
         description, words = from_stored(Description, psm.get("record", {})), from_stored(Words, psm)
         corrections, unread = psm.get("corrections", {}), psm.get("unread", 0)
         return Document(psm["id"], psm["stamp"], images, description, corrections, words, unread=unread)
+
+    @property
+    def read_images(self) -> list[Image]:
+        return [image for image in self.images if image.hash]
 
     @property
     def suffixes(self) -> list[str]:
@@ -122,10 +126,10 @@ class Document:
             "draw": draw_of(self.id),
             "stamp": self.stamp,
             "images": [_stored_image(image) for image in self.images],
-            "hash": [image.hash for image in self.images],
-            "picture_ids": [image.picture for image in self.images],
+            "hash": [image.hash for image in self.read_images],
+            "picture_ids": [image.picture for image in self.read_images],
             "unread": self.unread,
-            "urls": [url_key(image.location) for image in self.images if is_url(image.location)],
+            "urls": [url_key(image.location) for image in self.read_images if is_url(image.location)],
             "record": {name: value for name, value in vars(self.description).items() if value},
             "corrections": self.corrections,
             "corrected": bool(self.corrections),
@@ -133,10 +137,19 @@ class Document:
         }
         for suffix in self.suffixes:
             psm[EMBEDDING + suffix] = base64.b64encode(b"".join(image.codes[suffix] for image in self.images)).decode()
-        if self.suffixes != [""]:
-            psm["encoders"] = [EMBEDDING + suffix for suffix in self.suffixes]
+        if self.read_images and self.suffixes != [""]:
+            psm["encoders"] = [EMBEDDING + suffix for suffix in self.suffixes] or ["none"]
         kept = {name: value for name, value in psm.items() if value or name in ("draw", "stamp")}
         return kept | {"format": DOCUMENT_FORMAT.version, "whole": {"mark": 1}}
+
+
+def _embeddings(psm: Json) -> dict[str, bytes]:
+    """By their encoder's suffix. A lone image's may be held by the engine's vector alone, as hex or as numbers."""
+    found = {key.removeprefix(EMBEDDING): base64.b64decode(psm[key]) for key in psm if key.startswith(EMBEDDING)}
+    for key, value in psm.items():
+        if key.startswith(VECTOR) and (suffix := key.removeprefix(VECTOR)) not in found:
+            found[suffix] = bytes.fromhex(value) if isinstance(value, str) else np.array(value, np.int8).tobytes()
+    return found
 
 
 def _stored_image(image: Image) -> Json:

@@ -30,7 +30,7 @@ CARDS: Json = {"stored_fields": "_none_", "docvalue_fields": [fields.CARD, field
 
 
 def summary(document: Document) -> Summary:
-    said, image = document.description, next(iter(document.images), None)
+    said, image = document.description, next(iter(document.read_images), None)
     return {
         "id": document.id,
         "title": said.title,

@@ -51,7 +51,10 @@ SPACES = {
 
 
 class Encoder(Protocol):
-    """Thread-safe. With `alone`, a call may use every core. Without, it uses one, and callers run one call a core."""
+    """Thread-safe. With `alone`, a call may use every core."""
+
+    calls_per_core: int
+    """How many threads for each core keep it busy. More than one if a call waits for a device."""
 
     def prepare(self) -> None:
         """Downloads and builds what is missing."""

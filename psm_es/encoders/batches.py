@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from psm_es.encoders import Space, load_text_encoder
+from psm_es.model.one_core import one_core
 from psm_es.vectors import Floats
 
 
@@ -16,7 +16,7 @@ def encode_words(space: Space, words: Sequence[str], progress: Callable[[int], N
     vectors, done = np.zeros((len(words), space.dimensions), np.float32), 0
     groups = load_text_encoder(space).group_words(prompts) if words else []
     calls = (delayed(_encode)(space, [prompts[row] for row in rows]) for rows in groups)
-    with threadpool_limits(1):
+    with one_core():
         results = Parallel(-1, prefer="threads", return_as="generator", batch_size=1)(calls)
         for rows, found in zip(groups, results, strict=True):
             vectors[rows] = found

@@ -15,6 +15,8 @@ def load(space: Space) -> "Classic":
 
 
 class Classic:
+    calls_per_core = 1
+
     def prepare(self) -> None:
         """There is nothing to download."""
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +14,15 @@ import numpy as np
 from PIL import Image
 
 from psm_es.encoders import HUB, Space
+from psm_es.encoders.gathering import Gathering
 from psm_es.errors import PsmError
 from psm_es.model.numerics import blocks
 from psm_es.vectors import Floats, Indices, unit
 
 MODEL_TYPES = ("siglip", "siglip2", "clip")
 BATCH = 32
+CALLS_PER_CORE = 3
+"""While some threads wait for their batch, the others decode the next."""
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 """No pickled weights and no code."""
 
@@ -63,6 +67,7 @@ class Towers:
         self._torch = import_module("torch")
         # PyTorch spreads one call over the whole device, so calls take turns.
         self._turn = threading.Lock()
+        self.image = Gathering(partial(self._run, self.model.get_image_features))
 
     @staticmethod
     def of_base_siglip(folder: Path, device: str) -> "Towers":
@@ -74,9 +79,6 @@ class Towers:
         config = _transformers().SiglipConfig(text_config={"vocab_size": size})
         return Towers(_transformers().SiglipModel.from_pretrained(folder, config=config), device)
 
-    def images(self, inputs: Mapping[str, Any]) -> Floats:
-        return self._run(self.model.get_image_features, inputs)
-
     def texts(self, inputs: Mapping[str, Any]) -> Floats:
         return self._run(self.model.get_text_features, inputs)
 
@@ -87,6 +89,8 @@ class Towers:
 
 
 class HubEncoder:
+    calls_per_core = CALLS_PER_CORE
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self._parts: tuple[Towers, Any] | None = None
@@ -97,8 +101,7 @@ class HubEncoder:
 
     def image(self, picture: Image.Image, alone: bool = False) -> Floats:
         towers, processor = self._loaded()
-        vector: Floats = towers.images(processor(images=[picture], return_tensors="pt"))[0]
-        return vector
+        return towers.image(processor(images=[picture], return_tensors="pt"))
 
     def texts(self, texts: Sequence[str], alone: bool = False) -> Floats:
         towers, processor = self._loaded()

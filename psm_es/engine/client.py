@@ -47,12 +47,14 @@ class Engine:
         self.dialect: Dialect = dialect.Elasticsearch() if self._elastic else dialect.OpenSearch()
         self.disk_is_full: Callable[[], bool] = lambda: False
         """Replaced for the local engine, whose disk can be looked at."""
+        self.reconnect: Callable[[], Engine] | None = None
+        """Makes the same engine in another process of this machine. None for a caller's own client."""
         self._watchdog: Watchdog | None = None
 
     def impatient(self) -> "Engine":
         """The same engine for someone who is waiting: it passes a 429 on, and gives up within seconds if it hangs."""
         engine = Engine(self.client, self.address)
-        engine.disk_is_full = self.disk_is_full
+        engine.disk_is_full, engine.reconnect = self.disk_is_full, self.reconnect
         engine._watchdog = Watchdog(self.address, partial(self._perform, "GET", PROBE_PATH, None, {}))
         return engine
 

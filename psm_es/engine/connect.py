@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -79,11 +80,16 @@ def _cloud_address(text: str) -> str | None:
 def connect(url: str | None) -> Engine:
     """Without a URL, the local engine, started if need be."""
     if url and not _is_local(access := Access.from_environment(url)):
-        return _elasticsearch(access) if not access.aws_region and _is_elasticsearch(access) else _opensearch(access)
+        return _opened(_elasticsearch if not access.aws_region and _is_elasticsearch(access) else _opensearch, access)
     from psm_es.engine import local
 
-    engine = _opensearch(replace(Access.from_environment(local.start()), aws_region=None))
-    engine.disk_is_full = partial(local.disk_is_full, local.folder())
+    access = replace(Access.from_environment(local.start()), aws_region=None)
+    return _opened(_opensearch, access, partial(local.disk_is_full, local.folder()))
+
+
+def _opened(kind: Callable[[Access], Engine], access: Access, disk_is_full: Callable[[], bool] = bool) -> Engine:
+    engine = kind(access)
+    engine.disk_is_full, engine.reconnect = disk_is_full, partial(_opened, kind, access, disk_is_full)
     return engine
 
 

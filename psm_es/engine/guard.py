@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import shutil
 import subprocess
 import tempfile
 import zipfile
@@ -30,33 +29,27 @@ def java_option(secret: str) -> str:
     return f"-Dpsm_es.digest={hashlib.sha256(header).hexdigest()}"
 
 
-def guarded_home() -> Path:
-    """An OpenSearch home with the plugin. It is compiled on first use, by the Java that came with the engine."""
+def guarded_home(*others: Path) -> Path:
+    """An OpenSearch home with this plugin and others. It is compiled on first use, by the engine's own Java."""
     source = files(__package__).joinpath("Guard.java").read_bytes()
-    home = program.install() / f"guarded-{hashlib.sha256(source).hexdigest()[:12]}"
+    names = ["guarded", hashlib.sha256(source).hexdigest()[:12], *(other.name for other in others)]
+    home = program.install() / "-".join(names)
     with program.installing():
         if not home.exists():
             with tempfile.TemporaryDirectory(dir=home.parent, prefix=".partial-") as scratch:
-                _build(source, Path(scratch)).replace(home)
+                program.make_home(Path(scratch, "home"), _build(source, Path(scratch)), *others)
+                Path(scratch, "home").replace(home)
     return home
 
 
 def _build(source: bytes, scratch: Path) -> Path:
     (scratch / "Guard.java").write_bytes(source)
-    libraries = str(program.opensearch() / "lib/*")
-    command = [str(program.java("javac")), "-proc:none", "-cp", libraries, "-d", ".", "Guard.java"]
+    command = [str(program.java("javac")), "-proc:none", "-cp", program.class_path("lib"), "-d", ".", "Guard.java"]
     if (compiled := subprocess.run(command, cwd=scratch, capture_output=True, text=True)).returncode:
         raise PsmError(f"Could not build the local engine's guard: {' '.join(compiled.stderr.split())[:300]}")
-    home = scratch / "home"
-    plugin = home / "plugins/psm-es-guard"
-    for folder in (plugin, home / "bin", home / "lib"):
-        folder.mkdir(parents=True)
+    (plugin := scratch / "psm-es-guard").mkdir()
     (plugin / "plugin-descriptor.properties").write_text(_DESCRIPTOR, "utf-8")
     with zipfile.ZipFile(plugin / "guard.jar", "w") as jar:
         for path in scratch.glob("psm_es/*.class"):
             jar.write(path, path.relative_to(scratch))
-    try:
-        (home / "modules").symlink_to(program.opensearch() / "modules", target_is_directory=True)
-    except OSError:  # Windows gives links only to some users.
-        shutil.copytree(program.opensearch() / "modules", home / "modules")
-    return home
+    return plugin

@@ -15,7 +15,7 @@ import urllib3
 from filelock import FileLock
 
 from psm_es import paths
-from psm_es.engine import guard, program
+from psm_es.engine import guard, knn_plugin, program
 from psm_es.engine.dialect import Json
 from psm_es.engine.watchdog import PROBE_SECONDS
 from psm_es.errors import EngineDiskFull, EngineHangs, PsmError
@@ -108,7 +108,7 @@ def _launch(before: Json) -> tuple[Json, psutil.Process]:
         "port": free_port(before.get("port", 0)),
     }
     _save(state)
-    home, heap = guard.guarded_home(), os.environ.get("PSM_ES_HEAP", "1g")
+    home, heap = guard.guarded_home(*filter(None, [knn_plugin.fetch()])), os.environ.get("PSM_ES_HEAP", "1g")
     log.info("Starting the local engine.")
     settings = {"discovery.type": "single-node", "http.port": state["port"], "cluster.name": "psm-es"}
     settings |= {"cluster.default_number_of_replicas": 0} | guard.SETTINGS

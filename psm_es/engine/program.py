@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -87,6 +88,22 @@ def java(tool: str = "java") -> Path:
     return next(prefix().glob(f"**/lib/jvm/bin/{tool}.exe" if os.name == "nt" else f"lib/jvm/bin/{tool}"))
 
 
+def class_path(*folders: str) -> str:
+    return os.pathsep.join(str(opensearch() / folder / "*") for folder in folders)
+
+
+def make_home(home: Path, *plugins: Path) -> None:
+    """An OpenSearch home with the distribution's modules and these plugins."""
+    for name in ("bin", "lib", "plugins"):
+        (home / name).mkdir(parents=True)
+    for plugin in plugins:
+        shutil.copytree(plugin, home / "plugins" / plugin.name)
+    try:
+        (home / "modules").symlink_to(opensearch() / "modules", target_is_directory=True)
+    except OSError:  # Windows gives links only to some users.
+        shutil.copytree(opensearch() / "modules", home / "modules")
+
+
 def unprivileged() -> dict[str, Any]:
     """Arguments for `Popen` that drop root."""
     if not is_root():
@@ -97,15 +114,15 @@ def unprivileged() -> dict[str, Any]:
     return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
 
-def _environment() -> dict[str, str]:
+def environment() -> dict[str, str]:
     """Little of ours, which may hold secrets and Java options."""
-    environment = {"LC_ALL": "C.UTF-8"}
+    variables = {"LC_ALL": "C.UTF-8"}
     if sys.platform == "win32":
         # Java finds the C runtime that was installed with it through PATH.
         folders = [prefix(), prefix() / "Library/bin", os.environ.get("PATH", "")]
-        environment |= {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
-        environment["PATH"] = os.pathsep.join(map(str, folders))
-    return environment
+        variables |= {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
+        variables["PATH"] = os.pathsep.join(map(str, folders))
+    return variables
 
 
 def _detached() -> dict[str, Any]:
@@ -172,13 +189,13 @@ def launch(
         f"-Dopensearch.path.home={home or program}",
         f"-Dopensearch.path.conf={folder / 'config'}",
         "-Dopensearch.distribution.type=tar",
-        *("-cp", program / "lib/*", "org.opensearch.bootstrap.OpenSearch"),
+        *("-cp", class_path("lib"), "org.opensearch.bootstrap.OpenSearch"),
     ]
     with output:
         return subprocess.Popen(
             [str(part) for part in command],
             cwd=folder,
-            env=_environment(),
+            env=environment(),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

@@ -26,6 +26,10 @@ BLOCK = 500
 QUALITY_BLOCKS = 10
 EVERYDAY_WEIGHT = 30
 """In the mean of all names, the everyday words count as this many."""
+TEXT_WHITENING = 0.25
+TEXT_SHRINKAGE = 0.5
+"""A name's direction is divided by this power of the images' shrunk variances. What varies most among them is the
+kind of picture, which says little about any one word."""
 DISTINCT = 2.0
 UNLIKE = 0.3
 """An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
@@ -177,7 +181,8 @@ def _texts(data: TrainingSet, geometry: Geometry, counts: Sparse, labelled: int)
     agreement = ((counts.T @ geometry.centred) * texts).sum(axis=1)[used] / totals[used]
     trust = np.ones(words, np.float32)
     trust[used] = text_trust(agreement, (counts > 0).sum(axis=0)[used], labelled)
-    return texts.astype(np.float32), trust
+    texts = (texts @ geometry.axes / shrunk(geometry.variances, TEXT_SHRINKAGE) ** TEXT_WHITENING) @ geometry.axes.T
+    return (texts / geometry.spread(texts)[:, None]).astype(np.float32), trust
 
 
 def _exemplars(counts: Sparse, labelled: Indices) -> Indices:

@@ -6,10 +6,11 @@ and the most that it can reach.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psm_es.document import fields
 from psm_es.engine.dialect import NOTHING, Json, at_least, less
+from psm_es.engine.nearness import MOST_NEIGHBOURS, NEIGHBOURS
 from psm_es.query.clauses import all_of, any_of, best_of, constant, labelled, none_of, stated, weighted, written
 from psm_es.query.context import Context
 from psm_es.query.examples import near_concepts
@@ -29,6 +30,8 @@ LOOSE_POINTS = 0.2
 """For a term that is not required, where the owner has stated it."""
 CLEAR_POINTS = 0.4
 """For an image in which an unwanted word is not even likely."""
+SURE_POINTS = 0.001
+"""For each unit of log-odds: too little to matter to anything but ties."""
 TIE_SHARE = 0.3
 """Images that come first by their text, or as copies, are ordered by this share of their look."""
 IMAGELESS_SHARE = 0.7
@@ -88,7 +91,8 @@ def compile_plan(plan: Plan, context: Context, filters: Sequence[Json] = (), dep
 
 class _Compiler:
     def __init__(self, plan: Plan, context: Context, depth: int) -> None:
-        self.plan, self.reading, self.context, self.depth = plan, plan.reading, context, depth
+        self.plan, self.reading, self.context = plan, plan.reading, context
+        self.nearness, self.neighbours = context.nearness, NEIGHBOURS if depth <= NEIGHBOURS else MOST_NEIGHBOURS
         self.pointer, self.dialect = context.pointer, context.engine.dialect
         self.scale, self.labels = context.generation.scale, context.lexicon.labels
         self.paths = fields.Predicted(self.pointer.live_prefix)
@@ -103,6 +107,8 @@ class _Compiler:
         excluded = self._excluded()
 
         terms = [self._term(term) for term in plan.required]
+        if len(terms) == 1 and len(terms[0].words) == 1 and not plan.look:
+            terms = [self._untied(terms[0])]
         least, gates = 0.0, list[tuple[Json, float]]()
         if terms and self.cuts:
             filters += self._likely()
@@ -169,6 +175,11 @@ class _Compiler:
         name = self.labels[next(iter(term.words))]
         return Part("word", name, best_of(ways), top, certain, list(term.words))
 
+    def _untied(self, part: Part) -> Part:
+        """A lone word's surest images have equal scores, and nothing else would order them."""
+        surest = self.dialect.feature(self.paths.sure, part.name, SURE_POINTS)
+        return replace(part, query={"bool": {"must": part.query, "should": surest}})
+
     def _likely(self) -> list[Json]:
         """Cheap filters that the cut-off implies, or that stand in for it where scores are not probabilities."""
         if (self.plan.strictness or 0) < DEFAULT_STRICTNESS:
@@ -195,7 +206,7 @@ class _Compiler:
         clauses += [self._member(int(part.value)) for part in reading.concepts if part.negated]
         for phrase in reading.unwanted:
             clauses.append(all_of([self._has(term) for term in phrase if term.role is not Role.FILLER]))
-        clauses += [self.dialect.similarity(self.vectors, unlike, [], 10_000) for unlike in self.plan.unlike]
+        clauses += [self.nearness.query(self.vectors, unlike, [], MOST_NEIGHBOURS) for unlike in self.plan.unlike]
         # A rejected word is gone from a document's scores, but its text or its look could still match.
         if said := [term.key for term in reading.content if reading.text or not term.words]:
             clauses.append({"terms": {fields.REFUSED: [*said, " ".join(said)]}})
@@ -267,15 +278,15 @@ class _Compiler:
         return [all_of([stated(term, self.pointer) for term in loose])] if reading.text_decides and loose else []
 
     def _similar(self, look: Look, passing: list[Json]) -> Json:
-        dialect, plan = self.dialect, self.plan
+        nearness, plan = self.nearness, self.plan
         # A scan is only run on what the rest of the query lets through. A graph search must be told.
-        among = [none_of([{"term": {fields.PICTURES: 0}}])] if dialect.scans else passing
+        among = [none_of([{"term": {fields.PICTURES: 0}}])] if nearness.scans else passing
         is_lone = len(plan.examples) == 1 and not self.reading.examples[0].negated and not self.reading.terms
-        if dialect.scans and self.cuts and is_lone and self.pointer.documents > SCAN_LIMIT:
+        if nearness.scans and self.cuts and is_lone and self.pointer.documents > SCAN_LIMIT:
             among = [*among, near_concepts(plan.examples[0].concepts, CANDIDATE_CONCEPTS, self.context)]
-        ways = [dialect.similarity(self.vectors, look.similarity, among, self.depth)]
-        if plan.required and not self.cuts and not dialect.scans:
+        ways = [nearness.query(self.vectors, look.similarity, among, self.neighbours)]
+        if plan.required and not self.cuts and not nearness.scans:
             # The best hits may be the nearest of all, or the nearest of those that have the words.
             having = [self._has(term) for term in plan.required]
-            ways.append(dialect.similarity(self.vectors, look.similarity, [*among, *having], self.depth))
+            ways.append(nearness.query(self.vectors, look.similarity, [*among, *having], self.neighbours))
         return best_of(ways)

@@ -8,6 +8,7 @@ from psm_es.document.sampling import draw_landmarks
 from psm_es.encoders import Space, load_text_encoder
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
+from psm_es.engine.nearness import Nearness, nearness_of
 from psm_es.errors import NotFound
 from psm_es.store.generation import Generation
 from psm_es.store.landmarks import Landmarks
@@ -28,6 +29,10 @@ class Context:
     @property
     def lexicon(self) -> Lexicon:
         return self.generation.lexicon
+
+    @property
+    def nearness(self) -> Nearness:
+        return nearness_of(self.engine.dialect, self.pointer.native_vectors)
 
     @property
     def landmarks(self) -> Landmarks:
@@ -56,7 +61,9 @@ def count_each(engine: Engine, index: str, filters: list[Json]) -> list[int]:
     """How many documents pass each filter, in one request."""
     if not filters:
         return []
-    reply = engine.search(index, {"size": 0, "aggs": {"each": {"filters": {"filters": filters}}}})
+    # Without a query, OpenSearch would try every document.
+    body = {"size": 0, "query": {"bool": {"should": filters}}, "aggs": {"each": {"filters": {"filters": filters}}}}
+    reply = engine.search(index, body | {"track_total_hits": False})
     return [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]]
 
 

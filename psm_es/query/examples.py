@@ -10,9 +10,10 @@ from psm_es.document import fields
 from psm_es.document.predicted import assess, real_codes
 from psm_es.document.schema import Document
 from psm_es.encoders import Space, load_encoder
-from psm_es.engine.dialect import Json, Similarity
+from psm_es.engine.dialect import Json
+from psm_es.engine.nearness import Similarity
 from psm_es.errors import PsmError
-from psm_es.query.clauses import any_of, constant, none_of
+from psm_es.query.clauses import any_of, constant
 from psm_es.query.context import Context
 from psm_es.vectors import Floats, quantise, unit
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 COPY_CONCEPTS = 3
-COPY_CANDIDATES = 30
+COPY_NEIGHBOURS = 100
+COPY_CANDIDATES = 40
 COPY_LIKENESS = 0.7
 """An upload's nearest picture is its copy from this share of the way between an average picture and the upload."""
 
@@ -81,20 +83,19 @@ def near_concepts(posteriors: Floats, count: int, context: Context) -> Json:
 
 def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> Sequence[str]:
     """The documents with the one nearest picture, if it may be a copy. Its fellows in a document do not count."""
-    generation, engine = context.generation, context.engine
-    asked, names = Similarity(quantise(vector), 1, 0, 0), fields.vector_fields(generation.suffix)
-    near = near_concepts(concepts, COPY_CONCEPTS, context)
-    cosines: dict[str, float] = {}
-    # Apart, because an engine may rank a document with several pictures by their mean.
-    several = {"range": {fields.PICTURES: {"gt": 1}}}
-    groups = [[near]] if engine.dialect.scans else [[near, none_of([several])], [several]]
-    same_file = constant({"term": {fields.HASH: hash}}, 1)
-    for among in groups:
-        query = any_of([engine.dialect.similarity(names, asked, among, 0), same_file])
-        body = {"query": query, "size": COPY_CANDIDATES, "_source": fields.GIVEN}
-        for hit in engine.search(context.pointer.index, body)["hits"]["hits"]:
-            if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
-                cosines[document.id] = float((unit(codes) @ vector).max())
+    generation, nearness = context.generation, context.nearness
     usual = float(vector @ context.lexicon.image_centre)
-    least = max([usual + COPY_LIKENESS * (1 - usual), *cosines.values()])
-    return [id for id, cosine in cosines.items() if cosine >= least]
+    least, names = usual + COPY_LIKENESS * (1 - usual), fields.vector_fields(generation.suffix)
+    close = Similarity(quantise(vector), 1, least, 0)
+    among = [near_concepts(concepts, COPY_CONCEPTS, context)] if nearness.scans else []
+    ways = [constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)]
+    if not nearness.scans:
+        # A graph knows a document with several pictures by their mean, which need not be close.
+        several = {"range": {fields.PICTURES: {"gt": 1}}}
+        ways.append(nearness.query(names, close._replace(least=0), [several], COPY_CANDIDATES // 2))
+    body = {"query": any_of(ways), "size": COPY_CANDIDATES, "_source": fields.GIVEN}
+    cosines: dict[str, float] = {}
+    for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
+        if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
+            cosines[document.id] = float((unit(codes) @ vector).max())
+    return [id for id, cosine in cosines.items() if cosine >= max(least, *cosines.values())]

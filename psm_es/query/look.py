@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psm_es.engine.dialect import Similarity
+from psm_es.engine.nearness import Similarity
 from psm_es.query.context import Context
 from psm_es.query.examples import Shown
 from psm_es.query.reading import Reading

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from psm_es.engine.dialect import Similarity
+from psm_es.engine.nearness import Similarity
 from psm_es.errors import PsmError
 from psm_es.query.context import Context
 from psm_es.query.examples import Shown

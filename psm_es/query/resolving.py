@@ -136,15 +136,20 @@ class _Resolver:
 
     def _with_kin(self, term: Term) -> Term:
         """A word of running text such as `tee`, or a tag that few pictures have, also finds a tag that means it."""
-        if not term.words or term.guessed or term.quoted or term.values or not term.is_ordinary(self.language):
+        if not term.words or term.guessed or term.quoted or term.values:
             return term
-        column, landmarks, names = next(iter(term.words)), self.context.landmarks, self.context.generation.names
-        is_tag = self.evidence.is_tag(term)
-        if is_tag and landmarks.showing([[column]]).sum() >= FEW_PICTURES:
+        column, landmarks, is_tag = next(iter(term.words)), self.context.landmarks, self.evidence.is_tag(term)
+        # In this order, because the dictionary takes half a second to load.
+        if (is_tag and landmarks.showing([[column]]).sum() >= FEW_PICTURES) or not term.is_ordinary(self.language):
             return term
-        found = meaning_of(names[column], names, landmarks, [tag for tag in self.lexicon.tag_words if tag != column])
-        if not found or len(found.terms) > 1 or found.likeness < (SAME if is_tag else KIN):
+        generation = self.context.generation
+        if column not in generation.kin:
+            names, others = generation.names, [tag for tag in self.lexicon.tag_words if tag != column]
+            found = meaning_of(names[column], names, landmarks, others)
+            is_kin = found and len(found.terms) == 1 and found.likeness >= (SAME if is_tag else KIN)
+            generation.kin[column] = found.terms[0] if found and is_kin else {}
+        if not (kin := generation.kin[column]):
             return term
-        term = replace(term, words=term.words | {other: KIN * sure for other, sure in found.terms[0].items()})
+        term = replace(term, words=term.words | {other: KIN * sure for other, sure in kin.items()})
         self.reading.note("synonym", term.text, self.evidence.shown(term))
         return term

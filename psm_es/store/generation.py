@@ -1,7 +1,7 @@
 """One trained model, in parts that are loaded only when needed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class Generation:
     load: Callable[[str], Values]
     landmarks: Landmarks | None = None
     """Set by whoever first needs them."""
+    kin: dict[int, dict[int, float]] = field(default_factory=dict)
+    """The tags that a word also stands for, as far as queries have worked them out."""
 
     @cached_property
     def _words(self) -> Values:
@@ -112,7 +114,7 @@ def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values,
 
 
 def _under(prefix: str, value: Any) -> Values:
-    return {f"{prefix}.{field.name}": getattr(value, field.name) for field in fields(value)}
+    return {f"{prefix}.{each.name}": getattr(value, each.name) for each in fields(value)}
 
 
 def _within(values: Values, prefix: str) -> Values:

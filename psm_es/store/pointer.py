@@ -48,6 +48,8 @@ class Rewrite:
     generation: int = 0
     index: str = ""
     """The copy that is being filled, in a collection of ours."""
+    native_vectors: bool = False
+    """Of that copy."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,9 @@ class Pointer:
     upcoming: str = ""
     """A rebuilt index that was attached before the owner's alias moved to it."""
     index_settings: Json = field(default_factory=dict)
+    native_vectors: bool = False
+    """The index has a field of the engine's own vector type that can be relied on to keep an embedding. Without one,
+    every embedding is stored as binary, which OpenSearch scans."""
     fields: dict[str, FieldSpec] = field(default_factory=dict)
     documents: int = 0
     imageless: int = 0
@@ -138,6 +143,11 @@ class Pointer:
         return "_" + hashlib.sha256(space.fingerprint.encode()).hexdigest()[:8]
 
     @property
+    def is_searchable(self) -> bool:
+        """Before there is a model, documents are found by their owner's words."""
+        return bool(self.generation or self.documents)
+
+    @property
     def live_prefix(self) -> str:
         """The object that holds the live model's predictions."""
         return f"psm.{self.slot}" if self.attached else "psm"
@@ -155,6 +165,9 @@ class Pointer:
 
     def with_fields(self, fields: dict[str, FieldSpec]) -> Self:
         return replace(self, fields=dict(fields))
+
+    def with_native_vectors(self, native: bool) -> Self:
+        return replace(self, native_vectors=native)
 
     def searching(self, index: str) -> Self:
         """Searches move to another index of the owner's."""
@@ -203,6 +216,7 @@ class Pointer:
             next_encoder=self.next_encoder if is_same else self.space_of(done.generation).fingerprint,
             rolled_back=self.rolled_back if is_same else back,
             index=done.index or self.index,
+            native_vectors=done.native_vectors if done.index else self.native_vectors,
             retired=[*self.retired, self.index] if done.index else self.retired,
             slot=slot,
             switched_at=time.time(),

@@ -79,8 +79,9 @@ def _small(image: Image, pointer: Pointer) -> bytes:
                 made = decoding.thumbnail(decoding.decode(data))
         except BadImage as error:
             raise NotFound(f"The picture cannot be shown: {error}.") from error
-        cache.add_thumbnail(hash := decoding.content_hash(data), made)
-        cache.claim(pointer.uid, [(hash, image.picture)])
+        if image.hash:
+            cache.add_thumbnail(hash := decoding.content_hash(data), made)
+            cache.claim(pointer.uid, [(hash, image.picture)])
         return made
 
 

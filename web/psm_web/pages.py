@@ -41,9 +41,9 @@ pages.add_app_template_filter(wording.is_predicted)
 
 
 @pages.before_request
-def wait_for_a_model() -> str | None:
+def wait_for_documents() -> str | None:
     pointer = service().ranker.collection.find_pointer()
-    if pointer and pointer.generation:
+    if pointer and pointer.is_searchable:
         return None
     return render_template("empty.html", **(standing(service(), pointer) if pointer else {}))
 

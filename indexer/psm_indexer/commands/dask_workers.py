@@ -1,4 +1,4 @@
-"""Running joblib's work on a Dask cluster."""
+"""Running encoding, and joblib's work, on a Dask cluster."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +20,8 @@ def workers(scheduler: str | None) -> Iterator[None]:
         raise PsmError("--scheduler needs the dask extra. In the checkout: pip install '.[dask]'") from error
     from joblib import parallel_config
 
+    from psm_indexer.features.analysis import cluster
+
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
@@ -29,5 +31,9 @@ def workers(scheduler: str | None) -> Iterator[None]:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except TimeoutError as error:
             raise PsmError(f"The Dask scheduler at {scheduler} has no workers.") from error
-        with parallel_config(backend="dask"):
-            yield
+        before = cluster.set(client.get_executor(pure=False))  # type: ignore[no-untyped-call]
+        try:
+            with parallel_config(backend="dask"):
+                yield
+        finally:
+            cluster.reset(before)

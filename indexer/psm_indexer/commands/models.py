@@ -1,5 +1,6 @@
 """`train`, `reindex` and `rollback`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,25 +40,38 @@ def train(collection: "Collection", model_options: dict[str, Any], scheduler: st
     return say(f"Make it live with: psm-es reindex --name {collection.name}")
 
 
+def _sliced(command: Callable[..., None]) -> Callable[..., None]:
+    here = "Write with this many processes. Default: one for each core, for a large collection."
+    there = "Write on this Dask cluster. Its workers must reach the engine, with credentials of their own."
+    command = click.option("--scheduler", metavar="ADDRESS", help=there)(command)
+    return click.option("--workers", "processes", type=click.IntRange(1, 1024), metavar="N", help=here)(command)
+
+
 @click.command()
+@_sliced
 @json_option
 @with_collection
-def reindex(collection: "Collection", as_json: bool) -> None:
+def reindex(collection: "Collection", **options: Any) -> None:
     """Write the newest model to every document, and switch to it. Search goes on meanwhile."""
-    _switch(collection, as_json, back=False)
+    _switch(collection, back=False, **options)
 
 
 @click.command()
+@_sliced
 @json_option
 @with_collection
-def rollback(collection: "Collection", as_json: bool) -> None:
+def rollback(collection: "Collection", **options: Any) -> None:
     """Go back to the model that was live before. Images and corrections added since are kept."""
-    _switch(collection, as_json, back=True)
+    _switch(collection, back=True, **options)
 
 
-def _switch(collection: "Collection", as_json: bool, back: bool) -> None:
+def _switch(collection: "Collection", back: bool, processes: int | None, scheduler: str | None, as_json: bool) -> None:
     from psm_indexer.writing import switch
+    from psm_indexer.writing.workers import Workers
 
-    with progress_bars() as progress, switch.writing_run(collection, progress) as lease:
-        result = switch.rollback(lease, progress) if back else switch.reindex(lease, progress)
+    if processes and scheduler:
+        raise click.UsageError("Give either --workers or --scheduler.")
+    chosen = Workers(processes or 0) if processes or scheduler else None
+    with workers(scheduler), progress_bars() as progress, switch.writing_run(collection, progress) as lease:
+        result = (switch.rollback if back else switch.reindex)(lease, progress, chosen)
     print_json(result) if as_json else say(f"Model {result['generation']} is live on {result['count']:,} documents.")

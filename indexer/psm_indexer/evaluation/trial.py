@@ -4,15 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from psm_es.document.fields import OURS
-from psm_es.engine import bulk
 from psm_es.engine.client import path_of
-from psm_es.engine.dialect import Json
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import ensure_index, owner_of
-from psm_indexer.writing.passes import write_batches
+from psm_indexer.writing.passes import copy_documents
 from psm_indexer.writing.switch import writing_run
 from psm_indexer.writing.targets import writer_for
 
@@ -33,12 +30,6 @@ def trial_of_newest(collection: Collection, progress: Progress) -> Iterator[Poin
             if owner_of(engine, name) == live.uid:
                 engine.request("DELETE", path_of(name))
 
-        def write(hits: list[Json]) -> None:
-            ours = [(hit, document) for hit in hits if (document := writer.target.document(hit))]
-            built = zip(ours, writer.build([document for _, document in ours]), strict=True)
-            sources = ((hit["_id"], hit["_source"] | {"psm": psm}) for (hit, _), psm in built)
-            bulk.write(engine, [bulk.Action("index", {"_index": name, "_id": id}, source) for id, source in sources])
-
         original = next(iter(engine.request("GET", path_of(live.index), flat_settings="true").values()))
         settings = original["settings"].items()
         needed = {key: value for key, value in settings if key.removeprefix("index.").startswith(_NEEDED_SETTINGS)}
@@ -47,7 +38,7 @@ def trial_of_newest(collection: Collection, progress: Progress) -> Iterator[Poin
             ensure_index(
                 engine, name, live.uid, {"dynamic": False, "properties": original["mappings"]["properties"]}, needed
             )
-            write_batches(lease, engine.scan(live.index, {"query": OURS}), write, live.documents, progress)
+            copy_documents(lease, writer, name, progress)
             engine.refresh(name)
             yield trial
         finally:

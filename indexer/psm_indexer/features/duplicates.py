@@ -123,7 +123,7 @@ def _contrast(brightness: NDArray[np.float32]) -> NDArray[np.float32]:
 
 def copies_key(document: Document, placeholders: frozenset[str]) -> str:
     """What the documents that are shown as one hit share: their pictures, and all that their owner says of them."""
-    pictures = [image.picture for image in document.images]
+    pictures = [image.picture for image in document.read_images]
     if not pictures or not placeholders.isdisjoint(pictures) or _has_own_id(document):
         return f"id:{document.id}"
     said, columns = document.description, {} if _is_crawled(document) else document.columns

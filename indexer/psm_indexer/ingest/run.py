@@ -2,18 +2,18 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from psm_es import paths
 from psm_es.document import fields
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.store.pointer import Pointer
+from psm_es.store.pointer import Counts, Pointer
 from psm_indexer.features.cache import Cache
-from psm_indexer.features.extraction import Outcome, extract
+from psm_indexer.features.extraction import Outcome, extract_each
 from psm_indexer.features.locations import shown
 from psm_indexer.progress import Progress, published
 from psm_indexer.sources.record import SKIPPED, Note
@@ -30,6 +30,7 @@ from psm_indexer.writing.thumbnails import prune_thumbnails
 
 EARLY_MODEL = 300
 LISTED_NOTES = 10_000
+T = TypeVar("T")
 
 
 @dataclass
@@ -83,12 +84,18 @@ class Run:
         self.lease.confirm()
         return self._writer
 
-    def extract(self, locations: Iterable[str], cache: Cache) -> dict[str, Outcome]:
-        outcomes = extract(locations, self.lease.pointer.space, self.lease.pointer, self.lease.engine, cache)
-        self.totals["encoded"] += len(
-            {each.features.hash for each in outcomes.values() if each.encoded and each.features}
-        )
-        return outcomes
+    def extract(
+        self, items: Iterable[T], locations_of: Callable[[T], Sequence[str]], cache: Cache
+    ) -> Iterator[tuple[list[T], dict[str, Outcome]]]:
+        """The items in batches, each with the outcomes of its locations."""
+        lease = self.lease
+        for batch, seen in extract_each(
+            items, locations_of, lease.pointer.space, lambda: lease.pointer, lease.engine, cache
+        ):
+            self.totals["encoded"] += len(
+                {each.features.hash for each in seen.values() if each.encoded and each.features}
+            )
+            yield batch, seen
 
     def skip(self, path: str, reason: str) -> None:
         self.notes.add(Note(SKIPPED, path, reason))
@@ -105,10 +112,10 @@ class Run:
     def finish(self, index: str, partial: bool = False) -> Json:
         """`partial` says that more images are to come."""
         lease, refitted = self.lease, False
-        # Left over from a change of encoder, if they could not be read then.
+        self._repair(index)
+        # Lost with their vectors, or left over from a change of encoder because they could not be read then.
         for location, reason in encode_missing(lease, lease.pointer.space, self.progress).items():
             self.skip(location, reason)
-        self._repair(index)
         for note in unmatched_verdicts(lease.collection, lease.pointer):
             self.notes.add(note)
         listed = [asdict(note) for note in self.notes.listed]
@@ -121,6 +128,7 @@ class Run:
             self.writer.replay(index, self._started - CLOCK_SLACK)
             counted = count_documents(lease, lease.pointer.index)
             if counted.documents == counted.imageless and not lease.pointer.generation:
+                lease.commit(Pointer.counted, Counts(0, 0))
                 lease.commit(Pointer.written)
                 first = next(
                     (f": {note.path}: {note.reason}" for note in self.notes.listed if note.kind == SKIPPED), ""

@@ -75,7 +75,7 @@ class Lease:
         if lease and lease.token == self.token:
             return
         if self._held:
-            raise Busy(f"Another run took over {self.collection.name}. This one stopped without switching anything.")
+            raise _taken_over(self.collection)
         if lease and is_active(lease):
             raise Busy(
                 f"Another run is writing to {self.collection.name} (process {lease.pid} on {lease.host}). "
@@ -83,8 +83,23 @@ class Lease:
             )
 
 
+def check_held(collection: Collection, token: str) -> None:
+    """For a run's workers, before each write: the run may have been killed or replaced."""
+    lease = collection.pointer().lease
+    if not (lease and lease.token == token and _is_alive(lease)):
+        raise _taken_over(collection)
+
+
+def _taken_over(collection: Collection) -> Busy:
+    return Busy(f"Another run took over {collection.name}. This one stopped without switching anything.")
+
+
 def is_active(lease: Holder | None) -> bool:
-    if not lease or lease.until < time.time() or lease.token in _finished:
+    return lease is not None and lease.until >= time.time() and _is_alive(lease)
+
+
+def _is_alive(lease: Holder) -> bool:
+    if lease.token in _finished:
         return False
     if lease.host != socket.gethostname():
         return True

@@ -13,10 +13,11 @@ from psm_indexer.state.housekeeping import owner_of
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
 from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
+from psm_indexer.writing.workers import Workers
 
 
 class AttachedIndex:
-    source: list[str] | bool = fields.GIVEN
+    source = fields.GIVEN
 
     def document(self, hit: Json) -> Document | None:
         return Document.of(hit)
@@ -40,7 +41,9 @@ class AttachedIndex:
         for index in self.indices(lease.engine, lease.pointer):
             put_mapping(lease, index)
 
-    def rewrite(self, lease: Lease, generation: int, progress: Progress) -> tuple[Rewrite, str]:
+    def rewrite(
+        self, lease: Lease, generation: int, progress: Progress, workers: Workers | None
+    ) -> tuple[Rewrite, str]:
         pointer = lease.pointer
         # Readers that have not yet seen the last switch are still on the slot that is about to be overwritten.
         if pointer.previous:
@@ -52,7 +55,7 @@ class AttachedIndex:
         writer = Writer(lease.collection, pointer, self)
         paths = (fields.GENERATION, fields.Predicted(f"psm.{slot}").generation)
         for index in self.indices(lease.engine, pointer):
-            rewrite_until(lease, writer, index, [{"term": {path: generation}} for path in paths], progress)
+            rewrite_until(lease, writer, index, [{"term": {path: generation}} for path in paths], progress, workers)
             writer.replay(index, rewrite.started - CLOCK_SLACK)
         return rewrite, slot
 

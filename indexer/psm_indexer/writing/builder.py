@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from psm_es.document import fields
 from psm_es.document.predicted import AT_ONCE, predicted_fields, real_codes
@@ -11,6 +12,7 @@ from psm_es.document.upgrade import current_edition
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine, refusal
 from psm_es.engine.dialect import Json
+from psm_es.engine.nearness import nearness_of
 from psm_es.errors import EngineError, PsmError
 from psm_es.model.numerics import blocks
 from psm_es.store.collection import Collection
@@ -43,8 +45,13 @@ class Writer:
         self.target = target
         self.request: Json = VERSIONED | {"_source": target.source}
         """What to ask a search for, to rewrite its hits."""
+        self.twin: Callable[[Collection], Writer] = partial(
+            Writer, pointer=pointer, target=target, generation=generation
+        )
+        """Makes the same writer in another process."""
         self.corrections = Corrections(collection, pointer.language, only)
         self._edition = current_edition(pointer.language)
+        self._nearness = nearness_of(self.engine.dialect, pointer.native_vectors)
         self._places = Locations.of(pointer)
         self._suffixes = {pointer.suffix(space) for space in pointer.spaces}
         models = target.models(pointer) | ({"": generation} if generation else {})
@@ -69,7 +76,7 @@ class Writer:
                     psm.update({slot: predicted} if slot else predicted)
         for psm, document in zip(built, documents, strict=True):
             psm.update(self._picture_fields(document))
-        return built
+        return [{name: value for name, value in psm.items() if value is not None} for psm in built]
 
     def rewrite(self, hits: list[Json], change: Callable[[list[Document]], object] = lambda _: None) -> None:
         """Builds the hits' `psm` objects again, in place. `change` may edit the documents first."""
@@ -126,7 +133,7 @@ class Writer:
         """What vector search and the folding of copies use. Placeholders are no part of it."""
         plain = self._models.get("")
         placeholders = plain.lexicon.placeholder_pictures if plain else frozenset()
-        pictures = [image.picture for image in document.images if image.picture not in placeholders]
+        pictures = [image.picture for image in document.read_images if image.picture not in placeholders]
         found: Json = {"fold": copies_key(document, placeholders), "pictures": len(pictures)}
         for generation in self._models.values():
             found |= self._vectors(document, generation)
@@ -134,7 +141,7 @@ class Writer:
 
     def _vectors(self, document: Document, generation: Generation) -> Json:
         codes, names = real_codes(document, generation), fields.vector_fields(generation.suffix)
-        return self.engine.dialect.vector_values(names, codes, len(document.images)) if len(codes) else {}
+        return self._nearness.values(names, codes, len(document.images)) if len(codes) else {}
 
 
 def write_safely(
@@ -156,7 +163,7 @@ def write_safely(
         raise PsmError(f"The document {hits[0]['_id']!r} keeps changing, and was left as it is. Run the command again.")
 
 
-def read_again(engine: Engine, actions: Iterable[bulk.Action], source: list[str] | bool) -> list[Json]:
+def read_again(engine: Engine, actions: Iterable[bulk.Action], source: list[str]) -> list[Json]:
     """The documents that the actions are aimed at, as they are now."""
     targets = ({name: value for name, value in each.target.items() if not name.startswith("if_")} for each in actions)
     found = engine.request("POST", "/_mget", {"docs": [target | {"_source": source} for target in targets]})["docs"]

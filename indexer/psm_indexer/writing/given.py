@@ -28,7 +28,9 @@ def describe(
 ) -> Document:
     """`pictures` has each usable image under its stored location, encoded by the encoder with this `suffix`."""
     images = [
-        Image(found.hash, found.picture, location, found.width, found.height, {suffix: found.codes})
+        Image(
+            found.hash, found.picture, location, found.width, found.height, {suffix: found.codes} if found.codes else {}
+        )
         for location, found in pictures.items()
     ]
     reasons = [(note.kind, note.reason) for note in notes]

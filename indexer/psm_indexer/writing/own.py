@@ -3,23 +3,25 @@
 import secrets
 import time
 
-from psm_es.document.fields import mapping
+from psm_es.document.fields import WHOLE, mapping
 from psm_es.document.schema import Document
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine, path_of
 from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
+from psm_es.engine.nearness import DERIVED_SOURCE, has_graphs, nearness_of
+from psm_es.errors import EngineError, PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer, Rewrite
 from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import ensure_index, owner_of
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
-from psm_indexer.writing.passes import CLOCK_SLACK, write_batches
+from psm_indexer.writing.passes import CLOCK_SLACK, copy_documents
+from psm_indexer.writing.workers import Workers
 
 
 class OwnIndex:
-    source: list[str] | bool = True
+    source = WHOLE
 
     def document(self, hit: Json) -> Document | None:
         if document := Document.of(hit):
@@ -36,36 +38,26 @@ class OwnIndex:
         return [pointer.index]
 
     def extend_mapping(self, lease: Lease) -> None:
-        _ensure_own_index(lease, lease.pointer.index)
+        _ensure_own_index(lease, lease.pointer, lease.pointer.index)
 
-    def rewrite(self, lease: Lease, generation: int, progress: Progress) -> tuple[Rewrite, str]:
+    def rewrite(
+        self, lease: Lease, generation: int, progress: Progress, workers: Workers | None
+    ) -> tuple[Rewrite, str]:
         engine, live = lease.engine, lease.pointer.index
         resumed = lease.pointer.building if lease.pointer.building else None
         if resumed and resumed.generation != generation:
             resumed = None
-        rewrite = resumed or Rewrite(time.time(), generation, new_index_name(lease.collection))
+        native = has_graphs(engine, lease.collection.prefix)
+        rewrite = resumed or Rewrite(time.time(), generation, new_index_name(lease.collection), native)
         if not resumed:
             lease.commit(Pointer.rewriting, rewrite)
-        copy = rewrite.index
-        _ensure_own_index(lease, copy)
+        copy, shaped = rewrite.index, lease.pointer.with_native_vectors(rewrite.native_vectors)
+        _ensure_own_index(lease, shaped, copy)
         engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": "-1"})
         engine.refresh(live)
         engine.refresh(copy)
-        writer = Writer(lease.collection, lease.pointer, self, generation)
-
-        def write(hits: list[Json]) -> None:
-            if resumed:
-                copied = {hit["_id"] for hit in engine.by_ids(copy, [hit["_id"] for hit in hits], {"_source": False})}
-                hits = [hit for hit in hits if hit["_id"] not in copied]
-            ours = [(hit, document) for hit in hits if (document := self.document(hit))]
-            built = zip(ours, writer.build([document for _, document in ours]), strict=True)
-            actions = [
-                bulk.Action("index", {"_index": copy, "_id": hit["_id"]}, hit["_source"] | {"psm": psm})
-                for (hit, _), psm in built
-            ]
-            bulk.write(engine, actions)
-
-        write_batches(lease, engine.scan(live, {}), write, engine.count(live), progress)
+        writer = Writer(lease.collection, shaped, self, generation)
+        copy_documents(lease, writer, copy, progress, workers, resumed is not None)
         engine.request("PUT", path_of(copy, "_settings"), {"refresh_interval": None})
         writer.replay(copy, rewrite.started - CLOCK_SLACK)
         engine.refresh(live)
@@ -79,7 +71,7 @@ class OwnIndex:
     def follow_switch(self, lease: Lease) -> None:
         pointer, engine, alias = lease.pointer, lease.engine, lease.collection.name
         current = list(engine.find("GET", path_of(alias, "_alias")) or ())
-        if current == [pointer.index] or not pointer.generation:
+        if current == [pointer.index] or not pointer.is_searchable:
             return
         check_alias_is_free(lease.collection, pointer)
         lease.confirm()
@@ -105,9 +97,8 @@ def check_alias_is_free(collection: Collection, pointer: Pointer) -> None:
         )
 
 
-def _ensure_own_index(lease: Lease, name: str) -> None:
+def _ensure_own_index(lease: Lease, pointer: Pointer, name: str) -> None:
     """The name must be in the pointer first, so that a kill leaves no index that nobody knows of."""
-    pointer = lease.pointer
     keyword = {"type": "keyword", "ignore_above": 2000}
     psm = {"psm": mapping(lease.engine.dialect, pointer, lease.collection.name)}
     mappings = {
@@ -129,5 +120,12 @@ def _ensure_own_index(lease: Lease, name: str) -> None:
         },
     }
     settings = {"codec": "best_compression", "mapping.total_fields.limit": 10_000} | pointer.index_settings
-    ensure_index(lease.engine, name, pointer.uid, mappings, settings)
+    settings |= nearness_of(lease.engine.dialect, pointer.native_vectors).settings
+    try:
+        ensure_index(lease.engine, name, pointer.uid, mappings, settings)
+    except EngineError as error:
+        if f"unknown setting [index.{DERIVED_SOURCE}]" not in str(error):
+            raise
+        del settings[DERIVED_SOURCE]  # Before OpenSearch 2.19.
+        ensure_index(lease.engine, name, pointer.uid, mappings, settings)
     lease.engine.request("PUT", path_of(name, "_mapping"), mappings)

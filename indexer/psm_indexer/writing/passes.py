@@ -1,25 +1,20 @@
 """Passes over all the documents of an index."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
-from psm_es.document.fields import OURS, is_whole
-from psm_es.document.schema import Document
+from psm_es.document.fields import OURS, WHOLE, is_whole
+from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
+from psm_indexer.writing.slices import Write, write_slices
+from psm_indexer.writing.workers import Workers
 
 CLOCK_SLACK = 3600
 """Corrections are stamped by other machines' clocks, so this many seconds more of them are replayed."""
 PASSES = 5
-WRITERS = 3
-STAGE = "Writing documents"
 
 
 def rewrite_until(
@@ -28,13 +23,14 @@ def rewrite_until(
     index: str,
     done: list[Json],
     progress: Progress,
-    change: Callable[[list[Document]], object] = lambda _: None,
+    workers: Workers | None = None,
+    write: Write = Writer.rewrite,
 ) -> None:
     """Rewrites, in place, each document of ours that fails one of the filters `done` or has lost its vectors.
 
-    `change` may edit the documents first. A killed pass loses nothing.
+    A killed pass loses nothing.
     """
-    engine, write = lease.engine, partial(writer.rewrite, change=change)
+    engine = lease.engine
     stale = {"bool": {"filter": OURS, "must_not": {"bool": {"filter": [*done, is_whole(engine.dialect)]}}}}
     # The owner may write back a document that it read before we rewrote it.
     for attempt in range(PASSES + 1):
@@ -45,27 +41,22 @@ def rewrite_until(
             raise PsmError(
                 f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
             )
-        write_batches(lease, engine.scan(index, writer.request | {"query": stale}), write, left, progress)
+        write_slices(lease, writer, index, writer.request | {"query": stale}, write, progress, workers)
 
 
-def write_batches(
-    lease: Lease, batches: Iterator[list[Json]], write: Callable[[list[Json]], None], total: int, progress: Progress
+def copy_documents(
+    lease: Lease, writer: Writer, copy: str, progress: Progress, workers: Workers | None = None, resumed: bool = False
 ) -> None:
-    """Builds and writes a few batches while the next is read. No more are held, which keeps memory flat."""
-    done, pending = 0, deque[tuple[Future[None], int]]()
+    """Writes every live document to another index, with a `psm` object from `writer`."""
+    request = {"query": OURS, "_source": WHOLE}
+    write_slices(lease, writer, lease.pointer.index, request, partial(_copy, copy, resumed), progress, workers)
 
-    def finish_oldest() -> None:
-        nonlocal done
-        future, size = pending.popleft()
-        future.result()
-        progress(STAGE, done := done + size, total)
 
-    progress(STAGE, done, total)
-    with ThreadPoolExecutor(WRITERS) as pool, threadpool_limits(1):
-        for hits in batches:
-            if len(pending) == WRITERS:
-                finish_oldest()
-            lease.confirm()
-            pending.append((pool.submit(write, hits), len(hits)))
-        while pending:
-            finish_oldest()
+def _copy(copy: str, resumed: bool, writer: Writer, hits: list[Json]) -> None:
+    if resumed:
+        copied = {hit["_id"] for hit in writer.engine.by_ids(copy, [hit["_id"] for hit in hits], {"_source": False})}
+        hits = [hit for hit in hits if hit["_id"] not in copied]
+    ours = [(hit, document) for hit in hits if (document := writer.target.document(hit))]
+    built = zip(ours, writer.build([document for _, document in ours]), strict=True)
+    sources = ((hit["_id"], hit["_source"] | {"psm": psm}) for (hit, _), psm in built)
+    bulk.write(writer.engine, (bulk.Action("index", {"_index": copy, "_id": id}, source) for id, source in sources))

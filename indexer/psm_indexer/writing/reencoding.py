@@ -7,13 +7,13 @@ from psm_es.encoders import Space, load_encoder
 from psm_es.errors import PsmError
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache, open_cache
-from psm_indexer.features.extraction import extract, in_batches
+from psm_indexer.features.extraction import extract_each
 from psm_indexer.features.locations import Locations, shown
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.targets import target_of, writer_for
 
-SCAN_SIZE = 100
+SCAN_SIZE = 250
 """Small, so that a page is encoded well before the scroll expires."""
 MOST_UNREAD = 0.05
 """The share of documents that may be left without an embedding. A few broken files must not block a change for good."""
@@ -60,8 +60,7 @@ def _encode(documents: list[Document], space: Space, lease: Lease, cache: Cache)
             image.codes[suffix] = cached.codes
         else:
             unread.append((image, places.locate(image.location)))
-    for batch in in_batches(unread, lambda item: [item[1]]):
-        outcomes = extract((location for _, location in batch), space, pointer, lease.engine, cache)
+    for batch, outcomes in extract_each(unread, lambda item: [item[1]], space, lambda: pointer, lease.engine, cache):
         for image, location in batch:
             if features := outcomes[location].features:
                 image.codes[suffix] = features.codes

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import TypedDict
 
 from psm_es import paths
 from psm_es.document import fields
 from psm_es.document.schema import Document
 from psm_es.document.upgrade import current_edition
+from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Counts, Pointer
@@ -16,9 +19,11 @@ from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import delete_retired, prune_models
 from psm_indexer.state.lease import Lease, leased
 from psm_indexer.state.options import drop_request
+from psm_indexer.writing.builder import Writer
 from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
 from psm_indexer.writing.reencoding import encode_missing
 from psm_indexer.writing.targets import target_of, writer_for
+from psm_indexer.writing.workers import Workers
 
 
 class Switched(TypedDict):
@@ -43,29 +48,33 @@ def _upgrade(lease: Lease, edition: str, progress: Progress) -> None:
     abandon_copy(lease)
     target.extend_mapping(lease)
     writer = writer_for(lease.collection, lease.pointer)
-
-    def identify(documents: list[Document]) -> None:
-        """Format 1 knew neither which files are true copies, nor which picture a verdict was given on."""
-        images = [image for document in documents for image in document.images]
-        with open_cache(paths.home()) as cache:
-            for image in (image for image in images if image.picture == image.hash):
-                image.picture = cache.picture(image.hash) or image.hash
-            cache.claim(lease.pointer.uid, ((image.hash, image.picture) for image in images))
-        writer.corrections.follow(documents)
-
     for index in target.indices(lease.engine, lease.pointer):
-        rewrite_until(lease, writer, index, [{"term": {fields.EDITION: edition}}], progress, identify)
+        done = [{"term": {fields.EDITION: edition}}]
+        rewrite_until(lease, writer, index, done, progress, write=partial(_rewrite_upgraded, paths.home()))
     lease.commit(Pointer.upgraded, edition)
 
 
-def reindex(lease: Lease, progress: Progress) -> Switched:
+def _rewrite_upgraded(home: Path, writer: Writer, hits: list[Json]) -> None:
+    def identify(documents: list[Document]) -> None:
+        """Format 1 knew neither which files are true copies, nor which picture a verdict was given on."""
+        images = [image for document in documents for image in document.images]
+        with open_cache(home) as cache:
+            for image in (image for image in images if image.picture == image.hash):
+                image.picture = cache.picture(image.hash) or image.hash
+            cache.claim(writer.pointer.uid, ((image.hash, image.picture) for image in images))
+        writer.corrections.follow(documents)
+
+    writer.rewrite(hits, identify)
+
+
+def reindex(lease: Lease, progress: Progress, workers: Workers | None = None) -> Switched:
     """To the newest model."""
     if not lease.pointer.trained:
         raise PsmError(f"{lease.collection.name} has no model yet. Run `psm-es train` first.")
-    return _switch(lease, lease.pointer.trained, progress, back=False)
+    return _switch(lease, lease.pointer.trained, progress, workers, back=False)
 
 
-def rollback(lease: Lease, progress: Progress) -> Switched:
+def rollback(lease: Lease, progress: Progress, workers: Workers | None = None) -> Switched:
     """A re-index to the model before, so that images and corrections added since are kept."""
     # A second rollback only finishes the first. Switching again would restore the unwanted model.
     if lease.pointer.rolled_back:
@@ -73,7 +82,7 @@ def rollback(lease: Lease, progress: Progress) -> Switched:
     if not lease.pointer.previous:
         raise PsmError(f"{lease.collection.name} has no earlier model to go back to.")
     drop_request(lease.collection)
-    return _switch(lease, lease.pointer.previous, progress, back=True)
+    return _switch(lease, lease.pointer.previous, progress, workers, back=True)
 
 
 def finish_switch(lease: Lease) -> Switched:
@@ -99,10 +108,10 @@ def abandon_copy(lease: Lease) -> None:
         lease.commit(Pointer.rewriting, None)
 
 
-def _switch(lease: Lease, generation: int, progress: Progress, back: bool) -> Switched:
+def _switch(lease: Lease, generation: int, progress: Progress, workers: Workers | None, back: bool) -> Switched:
     finish_switch(lease)
     if (space := lease.pointer.space_of(generation)) != lease.pointer.space:
         encode_missing(lease, space, progress)
-    done, slot = target_of(lease.pointer).rewrite(lease, generation, progress)
+    done, slot = target_of(lease.pointer).rewrite(lease, generation, progress, workers)
     lease.commit(Pointer.switched, done, slot, count_documents(lease, done.index or lease.pointer.index), back)
     return finish_switch(lease)

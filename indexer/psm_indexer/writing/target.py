@@ -9,10 +9,11 @@ from psm_es.engine.dialect import Json
 from psm_es.store.pointer import Pointer, Rewrite
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease
+from psm_indexer.writing.workers import Workers
 
 
 class Target(Protocol):
-    source: list[str] | bool
+    source: list[str]
     """The part of `_source` that `document` and `action` need."""
 
     def document(self, hit: Json) -> Document | None: ...
@@ -29,7 +30,9 @@ class Target(Protocol):
     def extend_mapping(self, lease: Lease) -> None:
         """Adds the fields that this release and the pointer's encoders need."""
 
-    def rewrite(self, lease: Lease, generation: int, progress: Progress) -> tuple[Rewrite, str]:
+    def rewrite(
+        self, lease: Lease, generation: int, progress: Progress, workers: Workers | None
+    ) -> tuple[Rewrite, str]:
         """Writes a model to every document, out of sight of searches. Returns what was done, and its slot."""
 
     def follow_switch(self, lease: Lease) -> None:

@@ -86,12 +86,12 @@ CHECKPOINTS = {
         sha256="612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
         megabytes=1505,
         variable="PSM_ES_SIGLIP2",
-        folder="siglip2-2-int8",
+        folder="siglip2-3-int8",
         tokenizer="tokenizer.model",
         padding=0,
         dropped="",
         resampling="BILINEAR",
-        # They raise the images' mean cosine to float32 from 0.98 to 0.997, and short texts' lowest from 0.994 to 0.998.
-        float_layers=(2, 1),
+        # They raise the images' mean cosine to float32 from 0.98 to 0.996, and short texts' lowest from 0.994 to 0.998.
+        float_layers=(1, 1),
     ),
 }

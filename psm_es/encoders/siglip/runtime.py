@@ -42,6 +42,8 @@ def load(space: Space) -> "Siglip":
 
 
 class Siglip:
+    calls_per_core = 1
+
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self.folder = paths.downloads() / checkpoint.folder
@@ -131,6 +133,8 @@ class Siglip:
 class SiglipOnTorch(Siglip):
     """The same pixels and tokens through PyTorch in float32, for a GPU. Its vectors can be mixed with the int8 ones."""
 
+    calls_per_core = hub.CALLS_PER_CORE
+
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         super().__init__(checkpoint)
         self.device = device
@@ -141,8 +145,7 @@ class SiglipOnTorch(Siglip):
 
     def image(self, picture: Image.Image, alone: bool = False) -> Floats:
         pixels = self._pixels(picture).transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
-        vector: Floats = self._loaded().images({"pixel_values": pixels})[0]
-        return vector
+        return self._loaded().image({"pixel_values": pixels})
 
     def texts(self, texts: Sequence[str], alone: bool = False) -> Floats:
         return self._loaded().texts({"input_ids": self._tokens(texts)})

@@ -1,7 +1,6 @@
 """`attach`: adds our field to the documents of an owner's index, and changes nothing else."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from psm_es.document import fields
@@ -14,22 +13,25 @@ from psm_es.errors import EngineError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache, open_cache
-from psm_indexer.features.extraction import in_batches
+from psm_indexer.features.extraction import Outcome
 from psm_indexer.features.locations import Locations, shown
 from psm_indexer.ingest.attached import scope
-from psm_indexer.ingest.attached.changes import hit_request, holds, is_due, scan_documents, stamp_now, worded_fields
+from psm_indexer.ingest.attached.changes import hit_request, holds, scan_documents, stamp_now, worded_fields
 from psm_indexer.ingest.attached.documents import document_of, keep_unread_images
 from psm_indexer.ingest.attached.planning import AttachOptions, prepare, reads_alike
 from psm_indexer.ingest.attached.records import image_locations
 from psm_indexer.ingest.attached.survey import Survey
 from psm_indexer.ingest.attached.watching import has_work, refused_before, schedule_retry
-from psm_indexer.ingest.run import Notes, Run, request_model
+from psm_indexer.ingest.run import EARLY_MODEL, Notes, Run, request_model
 from psm_indexer.progress import Progress, silent
 from psm_indexer.sources.record import SKIPPED
 from psm_indexer.state import housekeeping
 from psm_indexer.writing.attached import put_mapping
 from psm_indexer.writing.builder import read_again, write_safely
 from psm_indexer.writing.switch import writing_run
+
+Stamped = tuple[Json, str]
+"""A hit, with its stamp from before its images were read."""
 
 
 def attach(collection: Collection, index: str, options: AttachOptions, home: Path, progress: Progress = silent) -> Json:
@@ -49,6 +51,7 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
         if not reads_alike(lease.pointer.source, planned.source):
             lease.commit(Pointer.refit_due)
         lease.commit(Pointer.reading_from, planned.source)
+        lease.commit(Pointer.with_native_vectors, planned.native_vectors)
         lease.commit(Pointer.with_fields, searched.fields(worded_fields(planned.source)))
         request_model(lease, planned.space_of(0) if options.encoder else None, options.model_options)
         put_mapping(lease, index)
@@ -89,16 +92,21 @@ def _fill(run: Run, index: str, options: AttachOptions, cache: Cache) -> None:
         wanted = scope.of_changes(collection, run.lease.pointer, index, refused_before(collection), options.full)
     done, total, refused = 0, engine.count(index, wanted.query), dict[str, int]()
     missing = dict.fromkeys(options.ids or ())
-    for hits in scan_documents(engine, index, run.lease.pointer, wanted.query):
-        due = [hit for hit in hits if is_due(hit, run.lease.pointer)]
-        run.totals["unchanged"] += len(hits) - len(due)
-        done += len(hits) - len(due)
-        for batch in in_batches(due, lambda hit: image_locations(hit, source, places)):
-            refused |= _write(run, batch, cache)
-            done += len(batch)
-            run.advance(done, total)
-        for hit in hits:
+
+    def due() -> Iterator[Stamped]:
+        nonlocal done
+        for hit in _evenly_first(engine, index, run.lease.pointer, wanted.query):
             missing.pop(hit["_id"], None)
+            if holds(hit, run.lease.pointer, stamp := stamp_now(hit, run.lease.pointer)):
+                run.totals["unchanged"] += 1
+                done += 1
+            else:
+                yield hit, stamp
+
+    for batch, seen in run.extract(due(), lambda each: image_locations(each[0], source, places), cache):
+        refused |= _write(run, batch, seen, cache)
+        done += len(batch)
+        run.advance(done, total)
     failed = bool(run.notes.counts[SKIPPED])
     if options.ids:
         refused = refused_before(collection) | refused
@@ -111,8 +119,23 @@ def _fill(run: Run, index: str, options: AttachOptions, cache: Cache) -> None:
     wanted.complete(collection)
 
 
-def _write(run: Run, batch: list[Json], cache: Cache) -> dict[str, int]:
+def _evenly_first(engine: Engine, index: str, pointer: Pointer, query: Json) -> Iterator[Json]:
+    """Every hit once. Without a model yet, a random sample comes first, so that the early one covers them all."""
+    sample = []
+    if not pointer.generation:
+        at_random = {"function_score": {"query": query, "random_score": {}, "boost_mode": "replace"}}
+        sample = engine.search(index, hit_request(pointer) | {"query": at_random, "size": 2 * EARLY_MODEL})["hits"][
+            "hits"
+        ]
+    yield from sample
+    drawn = {(hit["_index"], hit["_id"]) for hit in sample}
+    for hits in scan_documents(engine, index, pointer, query):
+        yield from (hit for hit in hits if (hit["_index"], hit["_id"]) not in drawn)
+
+
+def _write(run: Run, batch: list[Stamped], seen: Mapping[str, Outcome], cache: Cache) -> dict[str, int]:
     """Returns the ids that the engine refused, with their sequence numbers."""
+    pointer, first = run.lease.pointer, [hit for hit, _ in batch]
     counted: set[str] = set()
     refused: set[str] = set()
 
@@ -121,21 +144,25 @@ def _write(run: Run, batch: list[Json], cache: Cache) -> dict[str, int]:
         run.totals["written"] -= 1
         run.skip(id, f"the document was refused. {error}")
 
-    updates = partial(_updates, run, cache=cache, counted=counted)
-    write_safely(run.lease.engine, batch, hit_request(run.lease.pointer), updates, on_refused=note)
-    return {hit["_id"]: hit["_seq_no"] for hit in batch if hit["_id"] in refused}
+    def updates(hits: list[Json]) -> Iterable[bulk.Action]:
+        if hits is first:
+            return _updates(run, batch, seen, counted)
+        # The owner wrote these meanwhile, perhaps with other images.
+        again, places = [(hit, stamp_now(hit, pointer)) for hit in hits], Locations.of(pointer)
+        batches = run.extract(again, lambda each: image_locations(each[0], pointer.source, places), cache)
+        return [action for part, outcomes in batches for action in _updates(run, part, outcomes, counted)]
+
+    write_safely(run.lease.engine, first, hit_request(pointer), updates, on_refused=note)
+    return {hit["_id"]: hit["_seq_no"] for hit in first if hit["_id"] in refused}
 
 
-def _updates(run: Run, hits: list[Json], cache: Cache, counted: set[str]) -> Iterable[bulk.Action]:
+def _updates(run: Run, batch: list[Stamped], seen: Mapping[str, Outcome], counted: set[str]) -> Iterable[bulk.Action]:
     """`counted` has the ids whose first try is already in the run's totals."""
     pointer = run.lease.pointer
     places = Locations.of(pointer)
-    stamps = [stamp_now(hit, pointer) for hit in hits]
-    wanted = [image_locations(hit, pointer.source, places) for hit in hits]
-    seen = run.extract((location for locations in wanted for location in locations), cache)
-
     changed: list[tuple[Json, Document]] = []
-    for hit, stamp, locations in zip(hits, stamps, wanted, strict=True):
+    for hit, stamp in batch:
+        locations = image_locations(hit, pointer.source, places)
         document = document_of(hit, pointer, stamp, seen)
         is_current = holds(hit, pointer, document.stamp)
         if hit["_id"] not in counted:

@@ -11,7 +11,8 @@ from psm_es.document.fields import mark_of
 from psm_es.document.schema import is_url
 from psm_es.document.upgrade import current_edition
 from psm_es.encoders import DEFAULT_ENCODER, space_named
-from psm_es.engine.dialect import Json
+from psm_es.engine.dialect import Elasticsearch, Json
+from psm_es.engine.nearness import DERIVED_SOURCE
 from psm_es.errors import BadImage, PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
@@ -117,6 +118,15 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
             secrets.token_hex(8), True, language, source, index, space.fingerprint, plain, edition=edition
         )
     pointer = pointer.reading_from(source).with_fields(survey.fields(worded_fields(source)))
+    native = survey.takes_native_vectors(engine.dialect)
+    # On OpenSearch the choice decides how the index is searched, so it holds for as long as the collection does.
+    if not pointer.generation or isinstance(engine.dialect, Elasticsearch):
+        pointer = pointer.with_native_vectors(native)
+    elif pointer.native_vectors and not native:
+        raise PsmError(
+            f"{name} uses the k-NN plugin, so {index} needs index.knn true and index.{DERIVED_SOURCE} false. "
+            "Create it so, or give it another --name."
+        )
 
     root = Locations.of(pointer).root
     if root and not (Path(root).is_dir() and any(Path(root).iterdir())):

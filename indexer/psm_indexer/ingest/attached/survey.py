@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from typing import cast
 
 from psm_es.engine.client import Engine, path_of
-from psm_es.engine.dialect import Json
+from psm_es.engine.dialect import Dialect, Elasticsearch, Json
+from psm_es.engine.nearness import DERIVED_SOURCE
 from psm_es.errors import PsmError
 from psm_es.store.source import FieldSpec
 
@@ -75,7 +76,15 @@ class Survey:
     def vector_dimensions(self) -> set[int]:
         """Of our field, as an earlier `attach` mapped it."""
         leaves = (dict(_leaves(index["mappings"])) for index in self.indices.values())
-        return {each["psm.vector"]["dims"] for each in leaves if "dims" in each.get("psm.vector", {})}
+        mapped = (each.get("psm.vector", {}) for each in leaves)
+        return {field[name] for field in mapped for name in ("dims", "dimension") if name in field}
+
+    def takes_native_vectors(self, dialect: Dialect) -> bool:
+        if isinstance(dialect, Elasticsearch):
+            # An owner who reads a document and writes it back would lose a vector that `_source` leaves out.
+            return not self.any_setting("mapping.exclude_source_vectors", "true")
+        is_scanned = self.leaves().get("psm.vector", {}).get("type") == "binary"
+        return not (is_scanned or self.any_setting("knn", "false", "none") or self.any_setting(DERIVED_SOURCE, "true"))
 
     def check_updatable(self) -> None:
         for index, body in self.indices.items():
@@ -115,6 +124,6 @@ def _lost_fields(index: Json) -> list[str]:
 
     return [
         path
-        for path in sorted({*leaves, "psm.embedding"})
+        for path in sorted({*leaves, "psm.embedding", "psm.vector"})
         if is_cut(path) or not matches(path, source.get("includes") or ["*"])
     ]

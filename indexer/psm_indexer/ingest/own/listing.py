@@ -12,6 +12,8 @@ from psm_indexer.sources.record import Record
 
 INCOMPLETE = "?"
 """Ends the stamp of a document that lacks an image or a sidecar, so that the next run reads it again."""
+PENDING = f"pending{INCOMPLETE}"
+"""The stamp of a document that has its words, while its images wait to be encoded."""
 _BATCH = 1000
 
 
@@ -22,8 +24,13 @@ def stamp_of(*facts: object) -> str:
 class Change(NamedTuple):
     record: Record
     stamp: str
-    was_complete: bool
-    """It is indexed, with all that its source had then."""
+    before: str | None
+    """The stamp of its document, if it has one."""
+
+    @property
+    def was_complete(self) -> bool:
+        """It is indexed, with all that its source had then."""
+        return self.before is not None and not self.before.endswith(INCOMPLETE)
 
 
 class Listing:
@@ -35,6 +42,7 @@ class Listing:
             "create table kept (id text primary key);"
             "create table written (hash text primary key);"
         )
+        self._edition = ""
         self.count = 0
         self.images = 0
         self.indexed = 0
@@ -72,11 +80,12 @@ class Listing:
         query = f"select record from listed order by {'draw' if at_random else 'rowid'} limit ?"
         return [Record(**json.loads(record)) for (record,) in self._database.execute(query, (count,))]
 
-    def changed(self, limit: int | None, edition: str) -> tuple[int, Iterator[Change]]:
-        """New and changed records, in a fixed random order: any first part is a fair sample.
+    def find_changes(self, limit: int | None, edition: str) -> int:
+        """Counts the new and changed records, which `changes` then gives.
 
         `edition` stands for what documents depend on besides their own records, and ends each stamp.
         """
+        self._edition = edition
         self._database.execute("drop table if exists due")
         self._database.execute(
             "create table due as select place, indexed.stamp as before"
@@ -85,13 +94,21 @@ class Listing:
             " where indexed.stamp is null or (indexed.stamp != sample.stamp || ? and id not in kept) order by draw",
             (limit or -1, edition),
         )
+        return int(self._database.execute("select count(*) from due").fetchone()[0])
 
-        def changes() -> Iterator[Change]:
-            query = "select record, stamp, before from due join listed on place = listed.rowid order by due.rowid"
-            for record, stamp, before in self._database.execute(query):
-                yield Change(Record(**json.loads(record)), stamp + edition, bool(before and before[-1] != INCOMPLETE))
+    def changes(self, only_new: bool = False) -> Iterator[Change]:
+        """In a fixed random order: any first part is a fair sample."""
+        query = "select record, stamp, before from due join listed on place = listed.rowid"
+        query += f"{' where before is null' if only_new else ''} order by due.rowid"
+        for record, stamp, before in self._database.execute(query):
+            yield Change(Record(**json.loads(record)), stamp + self._edition, before)
 
-        return self._database.execute("select count(*) from due").fetchone()[0], changes()
+    def count_new(self) -> int:
+        return int(self._database.execute("select count(*) from due where before is null").fetchone()[0])
+
+    def mark_pending(self) -> None:
+        """The new records now have documents, without their pictures."""
+        self._database.execute("update due set before = ? where before is null", (PENDING,))
 
     def gone(self) -> Iterator[list[str]]:
         rows = self._database.execute(

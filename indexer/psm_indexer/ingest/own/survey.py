@@ -1,17 +1,17 @@
 """Reading a whole source before anything is written, so that a fault in it leaves the index as it was."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from psm_es.document.schema import is_url
 from psm_es.engine.dialect import Json
-from psm_es.errors import BadImage, PsmError
+from psm_es.errors import PsmError
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.ingest.own.column_types import Tally
 from psm_indexer.ingest.own.columns import Columns
+from psm_indexer.ingest.own.documents import words_of_file
 from psm_indexer.ingest.own.listing import Listing
 from psm_indexer.ingest.own.removal import looks_unmounted
 from psm_indexer.ingest.run import Notes
@@ -84,7 +84,7 @@ def stock_texts(listing: Listing) -> list[str]:
     files = [record for record in listing.first(STOCK_SAMPLE, at_random=True) if _is_file(record.location)]
     if len(files) < LEAST_STOCK_SAMPLE:
         return []
-    counts = Counter(text for record in files for text in texts_inside(_bytes_of(record)))
+    counts = Counter(text for record in files for text in texts_inside(words_of_file(record)))
     return sorted(text for text, count in counts.items() if 2 * count > len(files))
 
 
@@ -94,7 +94,7 @@ def preview(found: Survey, listing: Listing) -> Json:
 
     stock, rows = stock_texts(listing), []
     for listed in listing.first(PREVIEWED):
-        record, _ = with_metadata(listed, _bytes_of(listed), stock)
+        record, _ = with_metadata(listed, words_of_file(listed), stock)
         owners, _ = found.columns.owner_part(record)
         images = [shown(public(location)) for location in record.locations]
         rows.append(
@@ -108,12 +108,3 @@ def preview(found: Survey, listing: Listing) -> Json:
 
 def _is_file(location: str) -> bool:
     return bool(location) and not is_url(location)
-
-
-def _bytes_of(record: Record) -> bytes:
-    """Empty if its image is not a file that can be read. The run itself reports that."""
-    from psm_es.images.decoding import read_file
-
-    with suppress(BadImage):
-        return read_file(record.location) if _is_file(record.location) else b""
-    return b""

@@ -3,37 +3,39 @@
 import secrets
 import shlex
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from psm_es.document.fields import ID, STAMP, WORDED
-from psm_es.document.schema import Document, is_url
 from psm_es.document.upgrade import current_edition
 from psm_es.encoders import DEFAULT_ENCODER, load_encoder, space_named
-from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
-from psm_es.errors import EngineError, PsmError
+from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.cache import Cache, open_cache
-from psm_indexer.features.extraction import in_batches
-from psm_indexer.features.locations import Locations, decoded, encoded, shown
+from psm_indexer.features.extraction import is_cached
+from psm_indexer.features.locations import decoded, encoded, shown
 from psm_indexer.ingest.own.columns import Columns
-from psm_indexer.ingest.own.listing import INCOMPLETE, Change, Listing, stamp_of
+from psm_indexer.ingest.own.documents import Made, with_pictures, without_pictures, write_documents
+from psm_indexer.ingest.own.listing import Listing, stamp_of
 from psm_indexer.ingest.own.removal import remove_gone
 from psm_indexer.ingest.own.survey import preview, stock_texts, survey
 from psm_indexer.ingest.run import Run, check_same_language, request_model
 from psm_indexer.progress import Progress, silent
 from psm_indexer.state import housekeeping
-from psm_indexer.writing.given import describe
-from psm_indexer.writing.own import check_alias_is_free, column_values, new_index_name
-from psm_indexer.writing.switch import writing_run
+from psm_indexer.writing.own import OwnIndex, check_alias_is_free, new_index_name
+from psm_indexer.writing.switch import count_documents, writing_run
 
 MANY = 100
+FEW_NEW = 32
+"""So many images are encoded in seconds. The words of more are written first."""
+TRIED = 16
 WRITE_SIZE = 1000
 WRITE_SECONDS = 1.0
 
@@ -139,92 +141,69 @@ def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOpt
             "If the others are really gone, add --shrunk."
         )
 
-    total, changes = _changes(run, listing, columns, options.limit)
+    total = _find_changes(run, listing, columns, options.limit)
     run.totals["unchanged"] = min(options.limit or listing.count, listing.count) - total
-    done, written_at = 0, time.monotonic()
-    waiting: list[tuple[Json, Document]] = []
     with open_cache(home) as cache:
-        for batch in in_batches(changes, lambda change: change.record.locations):
-            waiting += _documents(run, batch, cache, columns)
-            done += len(batch)
-            # Files that the cache knows go by far faster than small requests could take them.
-            if done == total or len(waiting) >= WRITE_SIZE or time.monotonic() - written_at > WRITE_SECONDS:
-                _write(run, waiting, columns)
-                listing.add_written(image.hash for _, document in waiting for image in document.images)
-                run.advance(done, total)
-                waiting, written_at = [], time.monotonic()
+        if _is_long(run, listing, cache):
+            _write_words(run, listing, columns)
+        batches = run.extract(listing.changes(), lambda change: change.record.locations, cache)
+        made = ((len(batch), with_pictures(run, batch, seen, columns)) for batch, seen in batches)
+        for done, documents in _gathered(made, total):
+            refused = write_documents(run, documents, columns)
+            for id, error in refused.items():
+                run.skip(id, str(error))
+            run.totals["written"] += len(documents) - len(refused)
+            listing.add_written(image.hash for _, document in documents for image in document.images)
+            run.advance(done, total)
     is_folder = lease.pointer.source["path"] == lease.pointer.source["root"]
     remove_gone(run, listing, spares_unmounted=is_folder and not options.shrunk)
     if (fields := columns.specs(lease.pointer.fields)) != lease.pointer.fields:
         lease.commit(Pointer.with_fields, fields)
 
 
-def _changes(run: Run, listing: Listing, columns: Columns, limit: int | None) -> tuple[int, Iterator[Change]]:
+def _find_changes(run: Run, listing: Listing, columns: Columns, limit: int | None) -> int:
     """When most files are to be read anyway, it first finds anew which texts they share."""
 
-    def under(source: SourceSpec) -> tuple[int, Iterator[Change]]:
-        return listing.changed(limit, stamp_of(columns.edition, source["stock_texts"])[:8])
+    def under(source: SourceSpec) -> int:
+        return listing.find_changes(limit, stamp_of(columns.edition, source["stock_texts"])[:8])
 
     source = run.lease.pointer.source
-    total, changes = under(source)
+    total = under(source)
     if (
         2 * total > min(limit or listing.count, listing.count)
         and (stock := stock_texts(listing)) != source["stock_texts"]
     ):
         return under(run.lease.commit(Pointer.reading_from, source | {"stock_texts": stock}).source)
-    return total, changes
+    return total
 
 
-def _documents(run: Run, batch: list[Change], cache: Cache, columns: Columns) -> Iterator[tuple[Json, Document]]:
-    """The owner's part of each, and ours."""
-    from psm_indexer.metadata import UNREAD_SIDECAR, with_metadata
-
-    pointer = run.lease.pointer
-    seen = run.extract((location for change in batch for location in change.record.locations), cache)
-    places = Locations.of(pointer)
-    for listed, stamp, was_complete in batch:
-        pictures = {}
-        for location in listed.locations:
-            if features := seen[location].features:
-                pictures[places.reference(location)] = features
-            else:
-                run.skip(location, seen[location].reason)
-        if listed.location and not pictures:
-            # A document that it had stays: the file may only be half copied, or locked.
-            continue
-        # A known URL is not fetched again, so the words inside its file would come and go.
-        data = seen[listed.location].data if listed.location and not is_url(listed.location) else b""
-        record, notes = with_metadata(listed, data, pointer.source["stock_texts"])
-        unread = [note for note in notes if note.kind == UNREAD_SIDECAR]
-        for note in unread:
-            run.skip(note.path, note.reason + ("; its document keeps the words that it had" if was_complete else ""))
-        if unread and was_complete:
-            continue
-        if unread or not all(seen[location].features for location in listed.locations):
-            stamp += INCOMPLETE
-        owners, misfits = columns.owner_part(record)
-        notes = [note for note in notes if note not in unread] + misfits
-        document = describe(record, pictures, pointer.suffix(pointer.space), stamp, notes)
-        document.columns = column_values(owners)
-        yield owners, document
+def _is_long(run: Run, listing: Listing, cache: Cache) -> bool:
+    """Whether many new images are to be encoded, to judge by a few."""
+    some = [change.record.location for change in islice(listing.changes(only_new=True), TRIED)]
+    missing = sum(not is_cached(location, run.lease.pointer.space, cache) for location in filter(None, some))
+    return listing.count_new() * missing > FEW_NEW * len(some)
 
 
-def _write(run: Run, documents: list[tuple[Json, Document]], columns: Columns) -> None:
-    if not documents:
-        return
-    writer, given = run.writer, [document for _, document in documents]
-    # A column whose type changes keeps its old one until every document has been written.
-    if (fields := columns.specs() | run.lease.pointer.fields) != run.lease.pointer.fields:
-        run.lease.commit(Pointer.with_fields, fields)
-    writer.corrections.follow(given)
-    actions = (
-        bulk.Action("index", {"_index": writer.pointer.index, "_id": psm["id"]}, owners | {"psm": psm})
-        for (owners, _), psm in zip(documents, writer.build(given), strict=True)
-    )
+def _write_words(run: Run, listing: Listing, columns: Columns) -> None:
+    """Makes the new records searchable by their own words, fields and names, which takes no encoder."""
+    lease, total = run.lease, listing.count_new()
+    made = ((1, [without_pictures(change.record, lease.pointer, columns)]) for change in listing.changes(only_new=True))
+    for done, documents in _gathered(made, total):
+        write_documents(run, documents, columns)
+        if done == total or not lease.pointer.is_searchable:
+            lease.engine.refresh(lease.pointer.index)
+            lease.commit(Pointer.counted, count_documents(lease, lease.pointer.index))
+            OwnIndex().follow_switch(lease)
+        run.progress("Reading words and names", done, total)
+    listing.mark_pending()
 
-    def refused(id: str, error: EngineError) -> None:
-        run.skip(id, str(error))
-        run.totals["written"] -= 1
 
-    bulk.write(writer.engine, actions, on_refused=refused)
-    run.totals["written"] += len(documents)
+def _gathered(made: Iterable[tuple[int, Iterable[Made]]], total: int) -> Iterator[tuple[int, list[Made]]]:
+    """From numbers of records with their documents: how many are done, with as many as are worth a request."""
+    done, waiting, since = 0, list[Made](), time.monotonic()
+    for count, documents in made:
+        done += count
+        waiting += documents
+        if done == total or len(waiting) >= WRITE_SIZE or time.monotonic() - since > WRITE_SECONDS:
+            yield done, waiting
+            waiting, since = [], time.monotonic()
