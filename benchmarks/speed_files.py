@@ -3,6 +3,7 @@
 import io
 import random
 import re
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -181,15 +182,13 @@ def preparing(data, quick):
 
 
 def first_run(data, scratch, quick):
-    """Corel5k as a folder, with the words of each photo inside its file, and a search that asks for them meanwhile."""
+    """Corel5k as a folder, with the words of each photo in its sidecar, and a search that asks for them meanwhile."""
     rows = rows_of(data / "corel5k/manifest.jsonl")[: 450 if quick else None]
     (folder := scratch / "folder").mkdir()
     for row in rows:
         subjects = "".join(f"<rdf:li>{tag}</rdf:li>" for tag in [*row.get("tags", ()), "holiday"])
-        packet = b"http://ns.adobe.com/xap/1.0/\0" + XMP.format(subjects).encode()
-        jpeg = (data / "corel5k" / row["path"]).read_bytes()
-        segment = b"\xff\xe1" + (len(packet) + 2).to_bytes(2) + packet
-        (folder / Path(row["path"]).name).write_bytes(jpeg[:2] + segment + jpeg[2:])
+        copy = Path(shutil.copy(data / "corel5k" / row["path"], folder))
+        copy.with_suffix(".xmp").write_text(XMP.format(subjects))
 
     load_encoder(SPACE).prepare()
     ranker, began, findable = Ranker(connect(None), "bench-folder"), time.perf_counter(), None

@@ -143,7 +143,7 @@ class Ranker:
                 plan.reading.note("loosened", text, f"strictness {LOOSER}")
             return looser
 
-        found = self._planned(text, like, literal, run)
+        found = self._planned(text, like, literal, run, portable=False)
         is_empty = not (found["hits"] or found["more"] or offset)
         self._on_search(Searched(self.collection.name, kind, time.perf_counter() - began, is_empty))
         return found
@@ -344,7 +344,12 @@ class Ranker:
             live = self.live()
 
     def _planned(
-        self, text: str, like: Like | Sequence[Like], literal: bool, use: Callable[[Planner, Context], T]
+        self,
+        text: str,
+        like: Like | Sequence[Like],
+        literal: bool,
+        use: Callable[[Planner, Context], T],
+        portable: bool = True,
     ) -> T:
         parts, given = parse(text, literal), {}
         for number, item in enumerate([like] if isinstance(like, str | bytes | os.PathLike | Example) else like):
@@ -356,9 +361,8 @@ class Ranker:
         def work(live: Live) -> T:
             pointer = live.pointer
             with one_core(), ExitStack() as held:
-                context = Context(
-                    self.engine, pointer, live.generation, cache(lambda: held.enter_context(self.slow_lane()))
-                )
+                slow_down = cache(lambda: held.enter_context(self.slow_lane()))
+                context = Context(self.engine, pointer, live.generation, slow_down, portable)
                 reading = read(parts, live.generation.lexicon, pointer.fields, pointer.language)
                 resolve(reading, context)
                 examples = [self._shown(part, given, reading, context) for part in reading.examples]

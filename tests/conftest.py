@@ -17,7 +17,8 @@ from psm_es.store.collection import Collection
 from secured import SecuredOpenSearch
 
 QUICK = {
-    f"test_{name}.py" for name in ("columns", "images", "ledger", "mixture", "model", "reading", "tagger", "words")
+    f"test_{name}.py"
+    for name in ("columns", "images", "ledger", "mixture", "model", "overlap", "reading", "tagger", "words")
 }
 """Apart from tests that ask for an engine, these start no server and download nothing."""
 

@@ -13,9 +13,11 @@ import pytest
 from werkzeug import Request, Response
 
 from faults import faulty, serving
-from pictures import ids, kinds, png
+from pictures import ids, kinds, png, write_pictures
 from psm_es.document.schema import psm_of
 from psm_indexer.features import fetch
+from psm_indexer.ingest import run
+from psm_indexer.ingest.attached import attach as attaching
 from psm_indexer.writing.teaching import teach
 
 
@@ -301,3 +303,14 @@ def test_a_download_is_bounded_in_size_and_time(monkeypatch):
         monkeypatch.setattr(fetch, "REST_SECONDS", 0)
         with pytest.raises(fetch.BadImage, match="not an allowed host"):
             fetch.fetch(f"{url}/fine", ["127.0.0.1:1"])
+
+
+def test_the_early_model_is_fitted_to_a_sample_of_the_whole_index(site, monkeypatch):
+    site.rows = write_pictures(site.folder, each=40)
+    for module in (run, attaching):
+        monkeypatch.setattr(module, "EARLY_MODEL", 60)
+    site.create_index()
+    assert site.attach().items() >= {"generation": 2, "written": 240, "unchanged": 0}.items()
+    early = site.collection.generation(site.collection.pointer(), 1)
+    assert early.summary["images"] < 200
+    assert set(early.lexicon.labels) == {"red", "green", "blue", "dots", "stripes"}

@@ -143,8 +143,8 @@ def test_dask_workers_give_the_local_result_even_if_one_is_killed(nodes, site_on
             "--scheduler", cluster.scheduler_address, environment={"PSM_ES_HOME": str(tmp_path / "other")}
         )
     assert (summary["encoded"], len(killed)) == (180, 2)
-    assert {id: psm_of(hit)["vector"] for id, hit in there.documents().items()} == {
-        id: psm_of(hit)["vector"] for id, hit in here.documents().items()
+    assert {id: psm_of(hit)["knn"] for id, hit in there.documents().items()} == {
+        id: psm_of(hit)["knn"] for id, hit in here.documents().items()
     }
     assert results(there) == results(here)
     assert ids(there.search("concept:0", size=5)) == ids(here.search("concept:0", size=5))

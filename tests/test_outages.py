@@ -116,7 +116,7 @@ def test_a_document_that_is_read_and_written_back_is_repaired(either, home):
         psm = psm_of({"_source": source})
         # Elasticsearch 9.2 leaves these out by itself.
         for part in () if either.node.hides_vectors else (psm, psm.get("a", {}), psm.get("b", {})):
-            for name in ("whole", "vector", "concepts", "scores", "sure"):
+            for name in ("whole", "vector", "knn", "concepts", "scores", "sure"):
                 part.pop(name, None)
         either.engine.request("PUT", f"/{index}/_doc/{id}", source, refresh="true")
     assert either.search("green dots") != before

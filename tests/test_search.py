@@ -242,3 +242,13 @@ def test_editing_returned_dsl_changes_no_later_query(shared):
         before = repr(build(""))
         empty(build(""))
         assert repr(build("")) == before
+
+
+def test_the_surest_guesses_are_in_the_models_order_though_their_scores_tie(shared):
+    generation, stored = shared.ranker().live().generation, shared.documents()
+    hits = ids(shared.search("dots split:test"))
+    vectors = unit(np.concatenate([Document.of(stored[id]).codes("", 160) for id in hits]))
+    probabilities = generation.model.predict(vectors).probabilities[:, generation.lexicon.labels.index("dots")]
+    log_odds = np.log(probabilities / (1 - probabilities))
+    assert (len(hits), np.ptp(np.log(probabilities)) < 0.1 < np.ptp(log_odds)) == (9, True)
+    assert np.diff(log_odds).max() < 0.1

@@ -1,6 +1,6 @@
 """The paths of the `psm` object's fields, and their mapping. docs/architecture.md says what each holds."""
 
-from psm_es.document.schema import EMBEDDING, VECTOR
+from psm_es.document.schema import EMBEDDING, KNN, VECTOR
 from psm_es.engine.dialect import Dialect, Json, at_least
 from psm_es.engine.nearness import VectorFields, nearness_of
 from psm_es.store.pointer import Pointer
@@ -29,7 +29,7 @@ SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
 _GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused unread"
-GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*", f"{VECTOR}*")]
+GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*", f"{VECTOR}*", f"{KNN}*")]
 """What `Document.of` reads."""
 WHOLE = ["*", f"psm.{VECTOR}*"]
 """All of `_source`. Elasticsearch 9.2 returns a vector only if it is named."""
@@ -51,7 +51,7 @@ class Predicted:
 
 
 def vector_fields(suffix: str) -> VectorFields:
-    return VectorFields(EMBEDDING + suffix, VECTOR + suffix)
+    return VectorFields(EMBEDDING + suffix, VECTOR + suffix, KNN + suffix)
 
 
 def lacks_embedding(suffix: str) -> Json:

@@ -14,6 +14,7 @@ from psm_es.vectors import Codes
 
 EMBEDDING = "embedding"
 VECTOR = "vector"
+KNN = "knn"
 """How the keys of embeddings start, and of what the engine compares. What follows is the suffix of their encoder."""
 
 
@@ -147,7 +148,7 @@ def _embeddings(psm: Json) -> dict[str, bytes]:
     """By their encoder's suffix. A lone image's may be held by the engine's vector alone, as hex or as numbers."""
     found = {key.removeprefix(EMBEDDING): base64.b64decode(psm[key]) for key in psm if key.startswith(EMBEDDING)}
     for key, value in psm.items():
-        if key.startswith(VECTOR) and (suffix := key.removeprefix(VECTOR)) not in found:
+        if key.startswith((VECTOR, KNN)) and (suffix := key.removeprefix(VECTOR).removeprefix(KNN)) not in found:
             found[suffix] = bytes.fromhex(value) if isinstance(value, str) else np.array(value, np.int8).tobytes()
     return found
 

@@ -48,6 +48,8 @@ class VectorFields(NamedTuple):
     """Every image's, as it was encoded."""
     vector: str
     """What the engine compares, where that is something else."""
+    knn: str
+    """The same for the k-NN plugin. It has a name of its own, so that one query can serve indices with and without."""
 
 
 class Similarity(NamedTuple):
@@ -77,11 +79,11 @@ class Nearness(Protocol):
         """Finds at least that many of the nearest documents that pass the filters."""
 
 
-def nearness_of(dialect: Dialect, native: bool) -> Nearness:
-    """`native` is the pointer's `native_vectors`."""
+def nearness_of(dialect: Dialect, native: bool, portable: bool = False) -> Nearness:
+    """`native` is the pointer's `native_vectors`. A `portable` query also works on an index with exported fields."""
     if isinstance(dialect, Elasticsearch):
         return _DenseVectors(native)
-    return _KnnVectors(native) if native else _Scan()
+    return _KnnVectors(native, portable) if native else _Scan()
 
 
 def has_graphs(engine: Engine, prefix: str) -> bool:
@@ -106,7 +108,7 @@ class _Graph(ABC):
     scans = False
 
     @abstractmethod
-    def _field(self, dimensions: int) -> Json: ...
+    def _key(self, names: VectorFields) -> str: ...
 
     @abstractmethod
     def _value(self, codes: Codes) -> object: ...
@@ -115,20 +117,16 @@ class _Graph(ABC):
     def _nearest(self, path: str, asked: Similarity, among: list[Json], neighbours: int) -> Json:
         """Scores half of one more than the cosine."""
 
-    def mapping(self, names: VectorFields, dimensions: int) -> Json:
-        others = {names.embedding: {"type": "binary"}, "agreement": {"type": "float"}}
-        return {names.vector: self._field(dimensions), **others}
-
     def values(self, names: VectorFields, codes: Codes, images: int) -> Json:
         """A field holds one vector, so several images give their mean. Its length is how far they agree."""
         if len(codes) == 1:
             needless = {names.embedding: None} if self.holds_embedding and images == 1 else {}
-            return {names.vector: self._value(codes[0]), **needless}
+            return {self._key(names): self._value(codes[0]), **needless}
         mean = unit(codes).mean(axis=0)
-        return {names.vector: self._value(quantise(mean)), "agreement": round(float(np.linalg.norm(mean)), 4)}
+        return {self._key(names): self._value(quantise(mean)), "agreement": round(float(np.linalg.norm(mean)), 4)}
 
     def query(self, names: VectorFields, asked: Similarity, among: list[Json], neighbours: int) -> Json:
-        nearest = self._nearest(f"psm.{names.vector}", asked, among, neighbours)
+        nearest = self._nearest(f"psm.{self._key(names)}", asked, among, neighbours)
         # Not a boost on `knn`: the engine leaves that out of the clause's upper bound, and then skips the best hits.
         weighted = {"function_score": {"query": nearest, "weight": 2 * asked.weight}}
         # A mean is nearer to everything than its images are, once it is scaled to length one. This takes that back.
@@ -143,8 +141,12 @@ class _DenseVectors(_Graph):
     def settings(self) -> Json:
         return {}
 
-    def _field(self, dimensions: int) -> Json:
-        return {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
+    def mapping(self, names: VectorFields, dimensions: int) -> Json:
+        vector = {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
+        return {names.embedding: {"type": "binary"}, names.vector: vector, "agreement": {"type": "float"}}
+
+    def _key(self, names: VectorFields) -> str:
+        return names.vector
 
     def _value(self, codes: Codes) -> object:
         return codes.tobytes().hex()
@@ -154,23 +156,37 @@ class _DenseVectors(_Graph):
         return {"knn": knn | {"k": neighbours, "num_candidates": neighbours}}
 
 
+@dataclass
 class _KnnVectors(_Graph):
     """OpenSearch's k-NN plugin, with the Lucene engine, which needs no native library."""
+
+    portable: bool
 
     @property
     def settings(self) -> Json:
         return {"knn": True, DERIVED_SOURCE: False}
 
-    def _field(self, dimensions: int) -> Json:
+    def mapping(self, names: VectorFields, dimensions: int) -> Json:
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
-        return {"type": "knn_vector", "dimension": dimensions, "data_type": "byte", "method": method}
+        vector = {"type": "knn_vector", "dimension": dimensions, "data_type": "byte", "method": method}
+        return {names.knn: vector, "agreement": {"type": "float"}}
+
+    def query(self, names: VectorFields, asked: Similarity, among: list[Json], neighbours: int) -> Json:
+        found = super().query(names, asked, among, neighbours)
+        # An index maps the fields of only one of the two, and the other then matches nothing, at no cost.
+        return {"dis_max": {"queries": [found, _Scan().query(names, asked, among, 0)]}} if self.portable else found
+
+    def _key(self, names: VectorFields) -> str:
+        return names.knn
 
     def _value(self, codes: Codes) -> object:
         return codes.tolist()
 
     def _nearest(self, path: str, asked: Similarity, among: list[Json], neighbours: int) -> Json:
         passing = {"filter": {"bool": {"filter": among}}} if among else {}
-        return {"knn": {path: {"vector": self._value(asked.codes), "k": neighbours, **passing}}}
+        return {
+            "knn": {path: {"vector": self._value(asked.codes), "k": neighbours, "ignore_unmapped": True, **passing}}
+        }
 
 
 class _Scan:
@@ -181,7 +197,7 @@ class _Scan:
         return {}
 
     def mapping(self, names: VectorFields, dimensions: int) -> Json:
-        return {name: {"type": "binary", "doc_values": True} for name in names}
+        return {name: {"type": "binary", "doc_values": True} for name in (names.embedding, names.vector)}
 
     def values(self, names: VectorFields, codes: Codes, images: int) -> Json:
         return {names.vector: base64.b64encode(codes.tobytes()).decode()} if len(codes) < images else {}

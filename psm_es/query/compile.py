@@ -177,7 +177,7 @@ class _Compiler:
 
     def _untied(self, part: Part) -> Part:
         """A lone word's surest images have equal scores, and nothing else would order them."""
-        surest = self.dialect.feature(self.paths.sure, part.name, SURE_POINTS)
+        surest = self.dialect.feature(self.paths.sure, part.name, SURE_POINTS * self.plan.required[0].weight)
         return replace(part, query={"bool": {"must": part.query, "should": surest}})
 
     def _likely(self) -> list[Json]:

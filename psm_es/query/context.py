@@ -25,6 +25,8 @@ class Context:
     generation: Generation
     before_slow_work: Callable[[], object] = lambda: None
     """Called before the encoder runs, and before vectors are compared."""
+    portable: bool = False
+    """The DSL goes to a caller, who may send it to an index with exported fields."""
 
     @property
     def lexicon(self) -> Lexicon:
@@ -32,7 +34,7 @@ class Context:
 
     @property
     def nearness(self) -> Nearness:
-        return nearness_of(self.engine.dialect, self.pointer.native_vectors)
+        return nearness_of(self.engine.dialect, self.pointer.native_vectors, self.portable)
 
     @property
     def landmarks(self) -> Landmarks:

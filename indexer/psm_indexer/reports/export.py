@@ -50,13 +50,15 @@ def export(
             )
             files.append(ledger.write(f"{name}.jsonl", lambda file: file.writelines(lines)))
         elif kind == "fields":
-            psm = mapping(collection.engine.dialect, pointer, name)
+            # As any index can take them, whatever its settings.
+            plain = pointer.with_native_vectors(False)
+            psm = mapping(collection.engine.dialect, plain, name)
             files.append(
                 ledger.write(
                     f"{name}.mapping.json", lambda file: json.dump({"properties": {"psm": psm}}, file, indent=1)
                 )
             )
-            writer = writer_for(collection, pointer)
+            writer = writer_for(collection, plain)
             fields = (
                 json.dumps({"id": built["id"], "psm": built}) + "\n"
                 for batch in batches()

@@ -3,7 +3,11 @@
 A slice is a range of `psm.draw`. Documents are first written in that order, so a slice lies together on the disk.
 """
 
+import os
 import secrets
+import signal
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
@@ -61,9 +65,11 @@ def write_slices(
     if not workers and total >= MANY:
         workers = Workers(min(cpu_count(), MOST_PROCESSES))
 
+    pool: dict[str, object]
     if workers and workers.processes and engine.reconnect:
         # With one job, joblib stays in this process.
-        pool, writer_of = {"n_jobs": workers.processes, "backend": "loky"}, _recipe(engine.reconnect, writer)
+        pool = {"n_jobs": workers.processes, "backend": "loky", "initializer": _end_with, "initargs": (os.getpid(),)}
+        writer_of = _recipe(engine.reconnect, writer)
     elif workers and not workers.processes:
         # Credentials are not sent over a cluster's network. Its workers have their own.
         pool, writer_of = {"n_jobs": -1}, _recipe(partial(connect, engine.address), writer)
@@ -90,6 +96,18 @@ def write_slice(writer_of: Callable[[], Writer], token: str, index: str, request
         write(writer, hits)
         written += len(hits)
     return written
+
+
+def _end_with(parent: int) -> None:
+    """A worker process leaves Ctrl-C to its parent, and does not outlive one that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _recipe(reconnect: Callable[[], Engine], writer: Writer) -> Callable[[], Writer]:

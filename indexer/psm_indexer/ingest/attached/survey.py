@@ -76,14 +76,14 @@ class Survey:
     def vector_dimensions(self) -> set[int]:
         """Of our field, as an earlier `attach` mapped it."""
         leaves = (dict(_leaves(index["mappings"])) for index in self.indices.values())
-        mapped = (each.get("psm.vector", {}) for each in leaves)
+        mapped = (each.get(path, {}) for each in leaves for path in ("psm.vector", "psm.knn"))
         return {field[name] for field in mapped for name in ("dims", "dimension") if name in field}
 
     def takes_native_vectors(self, dialect: Dialect) -> bool:
         if isinstance(dialect, Elasticsearch):
             # An owner who reads a document and writes it back would lose a vector that `_source` leaves out.
             return not self.any_setting("mapping.exclude_source_vectors", "true")
-        is_scanned = self.leaves().get("psm.vector", {}).get("type") == "binary"
+        is_scanned = self.leaves().get("psm.embedding", {}).get("doc_values", False)
         return not (is_scanned or self.any_setting("knn", "false", "none") or self.any_setting(DERIVED_SOURCE, "true"))
 
     def check_updatable(self) -> None:
@@ -124,6 +124,6 @@ def _lost_fields(index: Json) -> list[str]:
 
     return [
         path
-        for path in sorted({*leaves, "psm.embedding", "psm.vector"})
+        for path in sorted({*leaves, "psm.embedding", "psm.vector", "psm.knn"})
         if is_cut(path) or not matches(path, source.get("includes") or ["*"])
     ]
