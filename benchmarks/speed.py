@@ -25,8 +25,8 @@ import opensearchpy.helpers
 import speed_files
 import speed_queries
 from harness import drop, measured, show
+from mixed import Mixed, settle
 from peer import Peer, load_vectors
-from psm_es import Ranker
 from psm_es.document.fields import WHOLE
 from psm_es.engine import local
 from psm_es.engine.connect import connect
@@ -34,44 +34,7 @@ from psm_es.engine.nearness import nearness_of
 from psm_es.store.collection import Collection
 from synthetic import ENCODER, Mixer, write_collection
 
-PARTS = ("encoding", "camera", "first-run", "jpeg", "train", "writing", "queries", "load", "large")
-
-
-def settle(engine):
-    """Waits for merges, which would take the cores from whatever is measured next."""
-    for _ in range(900):
-        if not engine.request("GET", "/_stats/merge")["_all"]["total"].get("merges", {}).get("current"):
-            return
-        time.sleep(1)
-
-
-class Mixed:
-    """A mixed collection on one engine: the local one if there is no `url`."""
-
-    def __init__(self, mixer, size, url, scratch):
-        self.name, self.size, self.engine = f"bench-{size}", size, connect(url)
-        self.options = ("--name", self.name, *(("--engine", url) if url else ()))
-        self.ranker = Ranker(self.engine, self.name)
-        self.collection, manifest = self.ranker.collection, scratch / f"{self.name}.jsonl"
-        if not manifest.exists():
-            write_collection(manifest, mixer.batches(size))
-        pointer = self.collection.find_pointer()
-        is_built = pointer and pointer.generation
-        self.indexing = None if is_built else self.run("index", manifest, "--encoder", ENCODER)
-        settle(self.engine)
-
-    def run(self, *command):
-        settle(self.engine)
-        return measured(*command, *self.options)
-
-    def show_size(self):
-        index = self.collection.pointer().index
-        self.engine.request("POST", f"/{index}/_flush")
-        settle(self.engine)
-        size = self.engine.request("GET", f"/{index}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
-        show(
-            f"Index size per image at {self.size:,} on {self.engine.dialect.name}", f"{size / self.size / 1024:.2f} KB"
-        )
+PARTS = ("encoding", "camera", "first-run", "jpeg", "train", "writing", "queries", "load", "large", "memory")
 
 
 def writing(mixed):
@@ -143,21 +106,32 @@ def searching(mixed, mixer, queries):
         starts = [mixed.run("search", word) for word in queries.words[:5]]
         seconds = np.median([start.seconds for start in starts])
         show("`psm-es search` for a known word, start to exit", f"{seconds:.2f} s", f"{starts[-1].megabytes:.0f} MB")
-    speed_queries.recall(ranker, queries)
+    speed_queries.recall(mixed, queries)
 
 
 def growing(small, large, queries):
-    """`index` includes training, and writing the model to every document."""
-    if small.indexing and large.indexing:
-        before, after = small.indexing.megabytes, large.indexing.megabytes
-        beside = f"{after:.0f} MB against {before:.0f}; it took {large.indexing.seconds:.0f} s"
-        show(f"Peak memory of `index` at {large.size:,}, against {small.size:,}", f"{after / before:.2f}x", beside)
+    if not large.exists:
+        large.grow_from(small)
     large.show_size()
     for each in (small, large):
         queries.warm(each.ranker)
     speed_queries.against_smaller(large.ranker, small.ranker, queries)
     speed_queries.against_match(large.ranker, queries)
-    speed_queries.recall(large.ranker, queries)
+    speed_queries.recall(large, queries)
+
+
+def memory(data, scratch, *sizes):
+    """`index` includes training, and writing the model to every document."""
+    costs = []
+    for size in sizes:
+        drop((mixed := Mixed(data, size, None)).collection)
+        costs.append(mixed.index(scratch))
+    beside = f"{costs[1].megabytes:.0f} MB against {costs[0].megabytes:.0f}; it took {costs[1].seconds:.0f} s"
+    show(
+        f"Peak memory of `index` at {sizes[1]:,}, against {sizes[0]:,}",
+        f"{costs[1].megabytes / costs[0].megabytes:.2f}x",
+        beside,
+    )
 
 
 def run(arguments, scratch):
@@ -177,22 +151,25 @@ def run(arguments, scratch):
     if "train" in parts:
         training(mixer, scratch, quick, seconds_an_image)
         speed_files.skimming(data, quick)
-    if not {"writing", "queries", "load", "large"} & parts:
+    if not {"writing", "queries", "load", "large", "memory"} & parts:
         return
 
     urls = [arguments.elasticsearch] if arguments.elasticsearch else []
     for url in urls if arguments.no_local else [None, *urls]:
         queries = speed_queries.Queries(data, mixer, 15 if quick else 50)
         try:
-            mixed = Mixed(mixer, small, url, scratch)
+            if not (mixed := Mixed(data, small, url)).exists:
+                mixed.index(scratch)
             if "queries" in parts:
                 searching(mixed, mixer, queries)
             if "writing" in parts:
                 writing(mixed)
             if "load" in parts and not url:
                 speed_queries.under_load(mixed.name, queries, 20 if quick else 120)
+            if "memory" in parts and not url:
+                memory(data, scratch, small, large)
             if "large" in parts:
-                growing(mixed, Mixed(mixer, large, url, scratch), queries)
+                growing(mixed, Mixed(data, large, url), queries)
         finally:
             for size in () if arguments.keep else (small, large):
                 drop(Collection(connect(url), f"bench-{size}"))

@@ -14,13 +14,8 @@ from PIL import Image
 
 from harness import COMMAND, compare, rows_of, serving, show
 from peer import HITS, nearest
-from psm_es import paths
-from psm_es.document.fields import WHOLE
-from psm_es.document.predicted import assess
-from psm_es.document.schema import Document
 from psm_es.document.shown import CARDS
 from psm_es.encoders import PHOTO_OF, load_encoder, load_text_encoder
-from psm_es.images.decoding import content_hash
 from psm_es.query import context
 from psm_es.query.plan import DEFAULT_STRICTNESS
 from psm_es.store.landmarks import LEAST_PROBABILITY
@@ -138,7 +133,7 @@ def against_smaller(large, small, queries):
 def against_match(ranker, queries):
     def match(fetch):
         return lambda text: ranker.engine.search(
-            ranker.collection.name, {"query": {"match": {"title": text}}, "size": HITS} | fetch
+            ranker.live().pointer.index, {"query": {"match": {"title": text}}, "size": HITS} | fetch
         )
 
     asked = queries.words + queries.pairs
@@ -152,61 +147,54 @@ def against_match(ranker, queries):
         show(what, f"{ours / theirs:.1f}x the time", f"{ours:.1f} ms against {theirs:.1f}")
 
 
-def _everything(ranker):
-    """Each document's id, word scores and vector. Reading a million takes minutes, so one model's are kept on disk."""
-    live, parts = ranker.live(), []
-    generation = live.generation
-    digest = content_hash(generation.scale.floors.tobytes() + generation.model.mean.tobytes())
-    if not (kept := paths.home() / f"exhaustive-{live.pointer.documents}-{digest}.npz").exists():
-        for hits in ranker.engine.scan(live.pointer.index, {"_source": WHOLE}):
-            documents = [Document.of(hit) for hit in hits]
-            codes = np.concatenate([document.codes(generation.suffix, 768) for document in documents])
-            parts.append(([hit["_id"] for hit in hits], assess(documents, generation).scores.astype("f"), codes))
-        np.savez(kept, *map(np.concatenate, zip(*parts, strict=True)))
-    ids, scores, codes = np.load(kept).values()
-    return ids, np.asfortranarray(scores), unit(codes)
-
-
-def recall(ranker, queries):
+def recall(mixed, queries):
     """Against scoring every document in NumPy. Words that tie at the stored precision count as the same."""
-    ids, log_probabilities, vectors = _everything(ranker)
-    log_probabilities += ranker.live().generation.scale.floors
-
-    def share(text, like=()):
-        plan = ranker._planned(text, like, False, lambda planner, _: planner(DEFAULT_STRICTNESS))
-        if any(len(term.words) != 1 for term in plan.required):
-            return np.nan
-        exact = log_probabilities[:, [next(iter(term.words)) for term in plan.required]].sum(axis=1)
-        allowed = (exact >= -plan.allowance) & ~np.isin(ids, [example.id for example in plan.examples])
-        tolerance = 0.03 * len(plan.required)
-        if look := plan.look:
-            points = look.similarity.weight * (vectors @ unit(look.similarity.codes) - look.similarity.least)
-            allowed &= points > 0
-            for column, weight in look.words.items():
-                points += weight * np.maximum(log_probabilities[:, column] - np.log(LEAST_PROBABILITY), 0)
-            exact, allowed = exact + points, allowed & (points >= look.least)
-            tolerance += 0.03 * sum(look.words.values())
-        # An upload's copy comes first, whatever its points.
-        exact[np.isin(ids, [id for each in plan.examples for part in each.itself for id in _ids_in(part)])] = np.inf
-        if allowed.sum() < 10:
-            return np.nan
-        good = set(ids[allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)])
-        return len(good.intersection(hit["id"] for hit in ranker.search(text, like, size=10)["hits"])) / 10
-
+    ranker = mixed.ranker
     kinds = {
-        "word": [(word,) for word in queries.words],
-        "two words": [(pair,) for pair in queries.pairs],
-        "sentence": [(text,) for text in queries.sentences[: queries.count]],
+        "word": [(word, ()) for word in queries.words],
+        "two words": [(pair, ()) for pair in queries.pairs],
+        "sentence": [(text, ()) for text in queries.sentences[: queries.count]],
         "example": [("", id) for id in queries.ids],
         "upload": [("", ranker.example(file)) for file in queries.files],
         "example and word": list(zip(queries.words, queries.ids, strict=True)),
     }
-    shares = {kind: np.nanmean([share(*query) for query in asked]) for kind, asked in kinds.items()}
-    beside = ", ".join(f"{kind} {value:.2f}" for kind, value in shares.items())
+    asked = [
+        (kind, query, ranker._planned(*query, False, lambda planner, _: planner(DEFAULT_STRICTNESS)))
+        for kind, each in kinds.items()
+        for query in each
+    ]
+    asked = [each for each in asked if all(len(term.words) == 1 for term in each[2].required)]
+    looks = [plan.look for _, _, plan in asked if plan.look]
+    required = (column for _, _, plan in asked for term in plan.required for column in term.words)
+    columns = sorted({*required, *(column for look in looks for column in look.words)})
+    floors = ranker.live().generation.scale.floors[columns]
+    log_probabilities = dict(zip(columns, np.ascontiguousarray((mixed.scores(columns) + floors).T), strict=True))
+    cosines = iter(mixed.cosines(unit([look.similarity.codes for look in looks])).T)
+
+    shares = defaultdict(list)
+    for kind, query, plan in asked:
+        exact = sum(
+            (log_probabilities[column] for term in plan.required for column in term.words), np.zeros(mixed.size)
+        )
+        allowed, tolerance = exact >= -plan.allowance, 0.03 * len(plan.required)
+        allowed[[int(example.id) for example in plan.examples if example.id]] = False
+        if look := plan.look:
+            points = look.similarity.weight * (next(cosines) - look.similarity.least)
+            allowed &= points > 0
+            for column, weight in look.words.items():
+                points += weight * np.maximum(log_probabilities[column] - np.log(LEAST_PROBABILITY), 0)
+            exact, allowed = exact + points, allowed & (points >= look.least)
+            tolerance += 0.03 * sum(look.words.values())
+        # An upload's copy comes first, whatever its points.
+        copies = [int(id) for each in plan.examples for part in each.itself for id in _ids_in(part)]
+        exact[copies], allowed[copies] = np.inf, True
+        if allowed.sum() >= 10:
+            good = allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)
+            shares[kind].append(good[[int(hit["id"]) for hit in ranker.search(*query, size=10)["hits"]]].sum() / 10)
     show(
-        f"Share of the exhaustive top 10 at {len(ids):,} on {ranker.engine.dialect.name}, worst kind",
-        f"{min(shares.values()):.2f}",
-        beside,
+        f"Share of the exhaustive top 10 at {mixed.size:,} on {ranker.engine.dialect.name}, worst kind",
+        f"{min(map(np.mean, shares.values())):.3f}",
+        ", ".join(f"{kind} {np.mean(each):.2f}" for kind, each in shares.items()),
     )
 
 

@@ -29,9 +29,9 @@ class Mixer:
         self.ids = {(name, row["id"]): str(number) for number, (name, row) in enumerate(listed)}
         """Of the mixed image that is mostly this real one."""
 
-    def batches(self, count):
+    def batches(self, count, first_row=0):
         """Rows and their vectors: mostly one real image, partly another, and noise. Some keep the first's words."""
-        for start in range(0, count, BATCH):
+        for start in range(first_row, count, BATCH):
             rng, size = np.random.default_rng(start), min(BATCH, count - start)
             first, second = rng.integers(len(self.real), size=(2, size))
             numbers = np.arange(start, start + size)
@@ -63,12 +63,20 @@ class Mixer:
             yield rows, vectors
 
 
+def hash_of(row, label="mix"):
+    return content_hash(f"{label}{row['id']}".encode())
+
+
+def address_of(row, label="mix"):
+    return f"http://127.0.0.1:9/{label}/{row['id']}.jpg"
+
+
 def write_collection(manifest, batches, label="mix"):
     """A manifest of addresses whose features are put in the cache, so that `index` fetches and encodes nothing."""
     with open_cache(paths.home()) as cache, Path(manifest).open("w") as file:
         for rows, vectors in batches:
-            hashes = [content_hash(f"{label}{row['id']}".encode()) for row in rows]
-            urls = [f"http://127.0.0.1:9/{label}/{row['id']}.jpg" for row in rows]
+            hashes = [hash_of(row, label) for row in rows]
+            urls = [address_of(row, label) for row in rows]
             features = [
                 (SPACES[ENCODER].fingerprint, h, codes.tobytes(), 640, 480, h)
                 for h, codes in zip(hashes, quantise(vectors), strict=True)
