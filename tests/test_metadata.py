@@ -10,6 +10,7 @@ import pytest
 from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
+from psm_indexer.ingest.own.documents import words_of_file
 from psm_indexer.metadata import with_metadata
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
 from psm_indexer.sources.cleaning import is_boilerplate, split_tags
@@ -345,3 +346,15 @@ def test_bookkeeping_is_no_tag_and_only_names_are_people():
     flat = bag("dc:subject", "darktable", "changed", "Uncategorised", "DCF 1.0", "People/Friends/Tilda")
     record, _ = read(photo(xmp=xmp(flat + bag("lr:hierarchicalSubject", "darktable|changed", "People|Children"))))
     assert (record.tags, record.people) == (["People", "Friends", "Tilda", "Children"], ["Tilda"])
+
+
+@pytest.mark.parametrize("padding", [0, 6])
+def test_the_words_pass_reads_a_jpeg_only_as_far_as_its_metadata(tmp_path, padding):
+    noise = Image.frombytes("L", (900, 900), random.Random(0).randbytes(900 * 900))
+    exif, file = Image.Exif(), tmp_path / "a.jpg"
+    exif[270] = "A heron"
+    noise.save(file, exif=exif, quality=95)
+    whole = file.read_bytes()
+    file.write_bytes(whole := whole[:2] + padding * (b"\xff\xe9\xff\xff" + bytes(0xFFFD)) + whole[2:])
+    data = words_of_file(record := Record("a", str(file)))
+    assert (with_metadata(record, data)[0].captions, data == whole) == (["A heron"], bool(padding))

@@ -13,7 +13,9 @@ from psm_es.engine.nearness import DERIVED_SOURCE
 
 def way_of(site):
     text = json.dumps(site.ranker().query("", "green-dots-1"))
-    return next(name for name in ("knn", "script_score") if f'"{name}"' in text)
+    way = next(name for name in ("knn", "script_score") if f'"{name}"' in text)
+    assert site.run("status")["vector_search"] == ("graph" if way == "knn" else "scan")
+    return way
 
 
 def test_a_collection_of_ours_searches_a_graph_and_stores_an_embedding_once(site):

@@ -67,7 +67,7 @@ def _follow_local_engine(service: Service) -> None:
             with suppress(PsmError, OSError):
                 moved = connect(None)
                 for engine in (service.collection.engine, service.ranker.engine):
-                    engine.client, engine.address = moved.client, moved.address
+                    engine.client, engine.address, engine.reconnect = moved.client, moved.address, moved.reconnect
 
 
 def _watch(service: Service) -> None:

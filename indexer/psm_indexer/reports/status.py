@@ -7,6 +7,7 @@ from contextlib import closing
 from psm_es.document.fields import OURS, PICTURED, UNREAD, WORDED, lost_vectors
 from psm_es.document.schema import psm_of
 from psm_es.engine.dialect import Json
+from psm_es.engine.nearness import nearness_of
 from psm_es.store.collection import Collection
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.sources.record import SKIPPED
@@ -47,6 +48,7 @@ def status(collection: Collection) -> Json:
         "source": shown(decoded(pointer.source.get("path") or pointer.source["root"])),
         **({"fields": field_roles(pointer.source, pointer.fields)} if pointer.attached else {}),
         "encoder": pointer.space.name,
+        "vector_search": "scan" if nearness_of(engine.dialect, pointer.native_vectors).scans else "graph",
         "language": pointer.language,
         "documents": documents,
         **counts,

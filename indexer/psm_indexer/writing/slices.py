@@ -7,12 +7,13 @@ import os
 import secrets
 import signal
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
+import psutil
 from joblib import Parallel, cpu_count, delayed
 
 from psm_es.document.fields import DRAW
@@ -102,8 +103,8 @@ def _end_with(parent: int) -> None:
     """A worker process leaves Ctrl-C to its parent, and does not outlive one that was killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

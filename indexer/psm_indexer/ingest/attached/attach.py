@@ -124,9 +124,8 @@ def _evenly_first(engine: Engine, index: str, pointer: Pointer, query: Json) -> 
     sample = []
     if not pointer.generation:
         at_random = {"function_score": {"query": query, "random_score": {}, "boost_mode": "replace"}}
-        sample = engine.search(index, hit_request(pointer) | {"query": at_random, "size": 2 * EARLY_MODEL})["hits"][
-            "hits"
-        ]
+        body = hit_request(pointer) | {"query": at_random, "size": 2 * EARLY_MODEL}
+        sample = engine.search(index, body)["hits"]["hits"]
     yield from sample
     drawn = {(hit["_index"], hit["_id"]) for hit in sample}
     for hits in scan_documents(engine, index, pointer, query):

@@ -8,7 +8,7 @@ from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, EngineError
 from psm_es.images.decoding import read_file
-from psm_es.images.formats import JPEG_START
+from psm_es.images.formats import JPEG_START, open_image
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Features
 from psm_indexer.features.extraction import Outcome
@@ -22,8 +22,8 @@ from psm_indexer.writing.own import column_values
 
 Made = tuple[Json, Document]
 """The owner's part of a document, and ours."""
-JPEG_HEAD = 1 << 19
-"""A JPEG's words come before its pixels, and all but the rarest lie within this many bytes."""
+JPEG_HEAD = 1 << 18
+"""A JPEG's words come before its pixels, which mostly begin within this many bytes."""
 _UNREAD = Features("", b"", 0, 0, "")
 
 
@@ -74,8 +74,15 @@ def words_of_file(record: Record) -> bytes:
     with suppress(BadImage):
         if record.location and not is_url(record.location):
             head = read_file(record.location, JPEG_HEAD)
-            return head if head.startswith(JPEG_START) or len(head) < JPEG_HEAD else read_file(record.location)
+            return head if len(head) < JPEG_HEAD or _reaches_pixels(head) else read_file(record.location)
     return b""
+
+
+def _reaches_pixels(head: bytes) -> bool:
+    """Opening a JPEG reads all that comes before them."""
+    with suppress(Exception):  # Parsers report a cut with almost every type of exception.
+        return head.startswith(JPEG_START) and bool(open_image(head).size)
+    return False
 
 
 def write_documents(run: Run, made: Sequence[Made], columns: Columns) -> dict[str, EngineError]:
