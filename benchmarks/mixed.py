@@ -83,8 +83,10 @@ class Mixed:
 
     def show_size(self):
         index = self.collection.pointer().index
-        self.engine.request("POST", f"/{index}/_flush")
         settle(self.engine)
+        # Until both, the files of merged segments stay on the disk.
+        self.engine.request("POST", f"/{index}/_flush")
+        self.engine.refresh(index)
         size = self.engine.request("GET", f"/{index}/_stats/store")["_all"]["primaries"]["store"]["size_in_bytes"]
         show(
             f"Index size per image at {self.size:,} on {self.engine.dialect.name}", f"{size / self.size / 1024:.2f} KB"

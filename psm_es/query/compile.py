@@ -39,6 +39,9 @@ IMAGELESS_SHARE = 0.7
 SCAN_LIMIT = 50_000
 """Up to this many documents, an engine without vector search compares an example with all of them."""
 CANDIDATE_CONCEPTS = 6
+CROWDED = 250_000
+EXAMPLE_NEIGHBOURS = 4000
+"""An example's words share in the ranking, so in a CROWDED collection its best hits are not all among the nearest."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,8 @@ def compile_plan(plan: Plan, context: Context, filters: Sequence[Json] = (), dep
 class _Compiler:
     def __init__(self, plan: Plan, context: Context, depth: int) -> None:
         self.plan, self.reading, self.context = plan, plan.reading, context
-        self.nearness, self.neighbours = context.nearness, NEIGHBOURS if depth <= NEIGHBOURS else MOST_NEIGHBOURS
+        usual = EXAMPLE_NEIGHBOURS if plan.examples and context.pointer.documents > CROWDED else NEIGHBOURS
+        self.nearness, self.neighbours = context.nearness, usual if depth <= usual else MOST_NEIGHBOURS
         self.pointer, self.dialect = context.pointer, context.engine.dialect
         self.scale, self.labels = context.generation.scale, context.lexicon.labels
         self.paths = fields.Predicted(self.pointer.live_prefix)
