@@ -422,7 +422,7 @@ def test_the_empty_and_indexing_states_say_what_to_do(browser, site, home, monke
         site.index()
         assert site.collection.read(progress.NOTE)["stage"]
         with leased(site.collection) as lease:
-            lease.commit(lambda pointer: replace(pointer, generation=0))
+            lease.commit(lambda pointer: replace(pointer, generation=0, documents=0))
             report = progress.published(progress.silent, site.collection, lease.token)
             report("Reading images", 0, 10**9)
             report("Reading images", 1, 10**9)
@@ -430,7 +430,7 @@ def test_the_empty_and_indexing_states_say_what_to_do(browser, site, home, monke
             expect(page.locator("h1")).to_have_text("Indexing is under way")
             expect(page.locator(".banner")).to_contain_text(re.compile(r"1 of 1,000,000,000, about \d+ min left"))
             page.fill("#q", "half a wo")
-            lease.commit(lambda pointer: Pointer.writing(replace(pointer, generation=1)))
+            lease.commit(lambda pointer: Pointer.writing(replace(pointer, generation=1, documents=60)))
             expect(page.locator(".hit").first).to_be_visible()
             expect(page.locator("#q")).to_have_value("half a wo")
         expect(page.locator(".banner")).to_contain_text("A run stopped before it had finished")
