@@ -10,6 +10,7 @@ from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import Nearness, nearness_of
 from psm_es.errors import NotFound
+from psm_es.query.clauses import any_of
 from psm_es.store.generation import Generation
 from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
@@ -64,7 +65,7 @@ def count_each(engine: Engine, index: str, filters: list[Json]) -> list[int]:
     if not filters:
         return []
     # Without a query, OpenSearch would try every document.
-    body = {"size": 0, "query": {"bool": {"should": filters}}, "aggs": {"each": {"filters": {"filters": filters}}}}
+    body = {"size": 0, "query": any_of(filters), "aggs": {"each": {"filters": {"filters": filters}}}}
     reply = engine.search(index, body | {"track_total_hits": False})
     return [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]]
 

@@ -98,4 +98,5 @@ def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> S
     for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
         if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
             cosines[document.id] = float((unit(codes) @ vector).max())
-    return [id for id, cosine in cosines.items() if cosine >= max(least, *cosines.values())]
+    needed = max([least, *cosines.values()])
+    return [id for id, cosine in cosines.items() if cosine >= needed]

@@ -47,8 +47,9 @@ class OwnIndex:
         resumed = lease.pointer.building if lease.pointer.building else None
         if resumed and resumed.generation != generation:
             resumed = None
-        native = has_graphs(engine, lease.collection.prefix)
-        rewrite = resumed or Rewrite(time.time(), generation, new_index_name(lease.collection), native)
+        rewrite = resumed or Rewrite(
+            time.time(), generation, new_index_name(lease.collection), has_graphs(engine, lease.collection.prefix)
+        )
         if not resumed:
             lease.commit(Pointer.rewriting, rewrite)
         copy, shaped = rewrite.index, lease.pointer.with_native_vectors(rewrite.native_vectors)

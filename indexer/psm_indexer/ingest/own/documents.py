@@ -47,7 +47,7 @@ def with_pictures(run: Run, batch: list[Change], seen: Mapping[str, Outcome], co
                 )
             continue
         # A known URL is not fetched again, so the words inside its file would come and go.
-        data = seen[listed.location].data if listed.location and not is_url(listed.location) else b""
+        data = seen[listed.location].data if is_file(listed.location) else b""
         record, notes = with_metadata(listed, data, pointer.source["stock_texts"])
         unread = [note for note in notes if note.kind == UNREAD_SIDECAR]
         for note in unread:
@@ -69,10 +69,14 @@ def without_pictures(record: Record, pointer: Pointer, columns: Columns) -> Made
     return _made(record, pictures, PENDING, [], pointer, columns)
 
 
+def is_file(location: str) -> bool:
+    return bool(location) and not is_url(location)
+
+
 def words_of_file(record: Record) -> bytes:
     """As much of its image as holds the metadata. Empty if that is not a file that can be read."""
     with suppress(BadImage):
-        if record.location and not is_url(record.location):
+        if is_file(record.location):
             head = read_file(record.location, JPEG_HEAD)
             return head if len(head) < JPEG_HEAD or _reaches_pixels(head) else read_file(record.location)
     return b""

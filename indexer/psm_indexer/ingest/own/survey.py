@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from psm_es.document.schema import is_url
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.ingest.own.column_types import Tally
 from psm_indexer.ingest.own.columns import Columns
-from psm_indexer.ingest.own.documents import words_of_file
+from psm_indexer.ingest.own.documents import is_file, words_of_file
 from psm_indexer.ingest.own.listing import Listing
 from psm_indexer.ingest.own.removal import looks_unmounted
 from psm_indexer.ingest.run import Notes
@@ -81,7 +80,7 @@ def stock_texts(listing: Listing) -> list[str]:
     """The titles and captions that are inside most files, and so say nothing about one picture."""
     from psm_indexer.metadata import texts_inside
 
-    files = [record for record in listing.first(STOCK_SAMPLE, at_random=True) if _is_file(record.location)]
+    files = [record for record in listing.first(STOCK_SAMPLE, at_random=True) if is_file(record.location)]
     if len(files) < LEAST_STOCK_SAMPLE:
         return []
     counts = Counter(text for record in files for text in texts_inside(words_of_file(record)))
@@ -104,7 +103,3 @@ def preview(found: Survey, listing: Listing) -> Json:
     lacks_words = found.roles and {"title", "tags", "captions", "people"}.isdisjoint(found.roles.values())
     advice = {"no_words": found.advice_on_words()} if lacks_words else {}
     return {**counts, "roles": found.roles, **found.summary(), "rows": rows, **advice}
-
-
-def _is_file(location: str) -> bool:
-    return bool(location) and not is_url(location)
