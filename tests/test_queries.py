@@ -223,3 +223,14 @@ def test_past_the_caps_a_sample_keeps_rare_tags_every_name_and_the_ranking(site,
     assert (
         kinds(site.search("green dots split:test")) == kinds(site.search("", "green-dots-1", size=20)) == {"green-dots"}
     )
+
+
+def test_many_documents_with_several_pictures_do_not_hide_an_uploads_resized_copy(site):
+    for number in range(100, 250):
+        (site.folder / f"{number}.png").write_bytes(png("red", "dots", number))
+    site.rows += [{"id": f"pair{n}", "path": [f"{100 + 2 * n + k}.png" for k in range(2)]} for n in range(75)]
+    site.create_index(settings={"number_of_shards": 4})
+    site.attach()
+    hits = site.search("", png("red", "dots", 8, size=(256, 192)))["hits"]
+    # A copy comes before any likeness, by more than likeness alone can give.
+    assert (hits[0]["id"], hits[0]["score"] > 2 * hits[1]["score"]) == ("red-dots-8", True)

@@ -88,15 +88,17 @@ def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> S
     least, names = usual + COPY_LIKENESS * (1 - usual), fields.vector_fields(generation.suffix)
     close = Similarity(quantise(vector), 1, least, 0)
     among = [near_concepts(concepts, COPY_CONCEPTS, context)] if nearness.scans else []
-    ways = [constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)]
+    ways = [any_of([constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)])]
     if not nearness.scans:
-        # A graph knows a document with several pictures by their mean, which need not be close.
+        # A graph knows a document with several pictures by their mean, which need not be close. Such documents score
+        # on another scale, so they get a request of their own.
         several = {"range": {fields.PICTURES: {"gt": 1}}}
         ways.append(nearness.query(names, close._replace(least=0), [several], COPY_CANDIDATES // 2))
-    body = {"query": any_of(ways), "size": COPY_CANDIDATES, "_source": fields.GIVEN}
     cosines: dict[str, float] = {}
-    for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
-        if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
-            cosines[document.id] = float((unit(codes) @ vector).max())
+    for way in ways:
+        body = {"query": way, "size": COPY_CANDIDATES, "_source": fields.GIVEN}
+        for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
+            if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
+                cosines[document.id] = float((unit(codes) @ vector).max())
     needed = max([least, *cosines.values()])
     return [id for id, cosine in cosines.items() if cosine >= needed]
