@@ -354,3 +354,19 @@ def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
         scores = [hit["_score"] for hit in site.engine.search(site.name, body)["hits"]["hits"]]
         assert scores == pytest.approx([hit["score"] for hit in site.search(query)["hits"]], abs=1e-3)
         assert 0 <= scores[-1] < scores[0] <= 1
+
+
+@pytest.mark.parametrize(("as_tag", "steps"), [(1, ["synonym"]), (4, [])])
+def test_a_word_of_running_text_finds_a_tag_that_means_it_unless_the_owner_tags_with_it(
+    site_on, nodes, drawings, tmp_path, as_tag, steps
+):
+    site, folder = site_on(nodes("opensearch")), Path(drawings[0][0]["path"]).parent
+    rows = [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
+    rows = [{"id": row["path"], "path": str(folder / row["path"]), "tags": row.get("tags", [])} for row in rows]
+    birds = [row for row in rows if "bird" in row["tags"]]
+    for row in birds:
+        row["title"] = "A birdie"
+    for row in birds[:as_tag]:
+        row["tags"].append("birdie")
+    site.run("index", write_manifest(tmp_path, rows), environment=drawings[1])
+    assert [step["kind"] for step in site.search("birdie")["read_as"]] == steps

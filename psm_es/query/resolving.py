@@ -143,6 +143,9 @@ class _Resolver:
         if (is_tag and landmarks.showing([[column]]).sum() >= FEW_PICTURES) or not term.is_ordinary(self.language):
             return term
         generation = self.context.generation
+        # A word that the owner often gives as a tag is a kind of its own, however often running text has it too.
+        if not is_tag and generation.training["word_counts"]["tags"].get(term.key, 0) >= FEW_PICTURES:
+            return term
         if column not in generation.kin:
             names, others = generation.names, [tag for tag in self.lexicon.tag_words if tag != column]
             found = meaning_of(names[column], names, landmarks, others)
