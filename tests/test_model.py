@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from psm_es import PsmError
-from psm_es.model import metrics
+from psm_es.model import metrics, regression
 from psm_es.model.blend_fit import _anchor
 from psm_es.model.fit import fit_chapter, fit_default
-from psm_es.model.numerics import logistic
+from psm_es.model.numerics import logistic, logistic_columns
 from psm_es.model.training_set import TrainingSet
 from psm_es.vectors import quantise, unit
 
@@ -183,3 +183,40 @@ def test_rejections_on_images_without_words_lower_a_words_probability():
     rejected[200 + np.argsort(-before[200:1000])[:30], 0] = 1
     after = fit_default(replace(data, rejected=csr_array(rejected))).model.predict(embeddings).probabilities[:, 0]
     assert after[1000:].sum() < 0.7 * before[1000:].sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_column_of_a_joint_regression_is_its_own_regression_on_the_entries_that_count(seed):
+    rng = np.random.default_rng(seed)
+    features, offsets = rng.normal(size=(300, 6)).astype("f"), rng.normal(size=(300, 4)).astype("f")
+    labels = (features[:, :4] + rng.normal(size=(300, 4)) > np.arange(4)).astype("f")
+    counted = rng.random((300, 4)) < 0.7
+    found = logistic_columns(features, labels, offsets, 0.5, 200, counted)
+    design = np.column_stack([features, np.ones(300)])
+    for column in range(4):
+        own = (values[:, column].astype(float) for values in (labels, counted, offsets))
+        np.testing.assert_allclose(found[:, column], logistic(design, *own, np.zeros(7), np.full(7, 0.5)), atol=0.08)
+
+
+def test_the_regression_tells_sister_kinds_apart_from_three_examples_each(monkeypatch):
+    rng = np.random.default_rng(0)
+    kinds, (families, own) = np.arange(1500) % WORDS, unit(rng.normal(size=(2, WORDS, DIMENSIONS)))
+    looks = unit(families[np.arange(WORDS) // 3] + 0.5 * own)
+    embeddings = unit(looks[kinds] + 0.12 * rng.normal(size=(1500, DIMENSIONS)) + 0.1)
+    truth = kinds[:, None] == np.arange(WORDS)
+    data = training(embeddings, first(truth, 3 * WORDS))
+    corrected = quality(fit_default(data), embeddings, truth)
+    monkeypatch.setattr(regression, "SHARE", 0)
+    assert corrected > quality(fit_default(data), embeddings, truth) + 0.02
+
+
+def test_past_the_budget_only_the_commonest_words_are_corrected_and_the_rest_are_as_they_were(monkeypatch):
+    embeddings, truth, names = world(images=400)
+    data = training(embeddings, truth, names)
+    monkeypatch.setattr(regression, "MOST_PAIRS", 5 * 400)
+    model = fit_default(data).model
+    monkeypatch.setattr(regression, "SHARE", 0)
+    change = model.predict(embeddings).probabilities - fit_default(data).model.predict(embeddings).probabilities
+    changed, uses = np.abs(change).max(axis=0) > 1e-4, truth.sum(axis=0)
+    assert changed.sum() == 5
+    assert uses[changed].min() >= uses[~changed].max()

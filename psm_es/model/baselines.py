@@ -1,10 +1,9 @@
 """The simple methods that the model is compared with. Each gives (test, M) P(w|f), and is tuned on `train` alone."""
 
 import numpy as np
-from scipy.optimize import minimize
 
 from psm_es.model.metrics import mean_average_precision
-from psm_es.model.numerics import sigmoid, softmax
+from psm_es.model.numerics import logistic_columns, sigmoid, softmax
 from psm_es.vectors import Floats, Mask, unit
 
 SHARPNESSES = (5, 10, 20, 40, 80, 160)
@@ -47,23 +46,7 @@ def logistic_regression(train: Floats, truth: Mask, test: Floats) -> Floats:
 
 
 def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:
-    design = np.column_stack([train, np.ones(len(train), np.float32)])
     rates = (truth.sum(axis=0) + 0.5) / (len(truth) + 1)
-    # In these units every direction has about the same curvature, which the optimiser needs to be quick.
-    variances, axes = np.linalg.eigh(design.T @ design)
-    steps = 1 / np.sqrt(np.maximum(variances, 0)[:, None] * rates * (1 - rates) + penalty)
-    offsets = np.log(rates / (1 - rates))
-
-    def weights_of(flat: Floats) -> Floats:
-        return np.asarray(axes @ (flat.reshape(steps.shape) * steps).astype(np.float32))
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        weights = weights_of(flat)
-        logits = design @ weights + offsets.astype(np.float32)
-        value = (np.logaddexp(0, logits) - truth * logits).sum(dtype=float) + penalty * (weights**2).sum() / 2
-        gradient = design.T @ (sigmoid(logits) - truth) + penalty * weights
-        return float(value), (axes.T @ gradient * steps).ravel()
-
-    found = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS})
-    weights = weights_of(found.x)
+    offsets = np.log(rates / (1 - rates)).astype(np.float32)
+    weights = logistic_columns(train, truth.astype(np.float32), offsets, penalty, ITERATIONS)
     return np.asarray(test @ weights[:-1] + weights[-1] + offsets)

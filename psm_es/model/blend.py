@@ -1,19 +1,20 @@
-"""The default P(w|f): a weighted product of three estimates, which is a sum in log-odds.
+"""The default P(w|f): a weighted product of estimates, which is a sum in log-odds.
 
 - One concept anchored to each word, all with the collection's covariance: linear in f.
 - One concept at each exemplar, a training image: a kernel estimate, which follows a word with several looks.
 - The text tower's similarity to the word's name.
+- A kernel regression's correction to that similarity.
 
-D dimensions, M words, E exemplars, L projected dimensions.
+D dimensions, M words, E exemplars, L projected dimensions, C centres, R corrected words.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from psm_es.model.numerics import Sparse
-from psm_es.vectors import Floats, Indices
+from psm_es.vectors import Floats, Indices, unit
 
 KERNEL_SHARPNESS = 15.0
 """An exemplar's vote falls by a factor of e for each 1 / KERNEL_SHARPNESS of cosine."""
@@ -26,7 +27,7 @@ MEAN_EXP = 1.65
 """The mean of exp(x) for a standard normal x: what such a word adds."""
 LARGEST_DEVIATION = 20
 ESTIMATES = 4
-"""The three above, and the text estimate's normaliser over words."""
+"""The first three above, and the text estimate's normaliser over words."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Blend:
     """The three parts of a sparse (E, M) matrix: an exemplar's weight for a word, over that word's mean weight."""
     weights: Floats
     """(ESTIMATES + 1, M), the last row a bias."""
+    centres: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """(C, D) centred, unit length."""
+    corrected: Indices = field(default_factory=lambda: np.zeros(0, int))
+    corrections: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """(R,) words, and (C, R) what closeness to each centre adds to their log-odds."""
 
     @cached_property
     def _lifts(self) -> Sparse:
@@ -51,15 +57,22 @@ class Blend:
         shape = (len(self.exemplars), len(self.anchors))
         return csr_array((self.lift_values, self.lift_words, self.lift_starts), shape=shape).T.tocsr()
 
+    def log_odds(self, centred: Floats, projected: Floats) -> Floats:
+        """(N, M) from centred (N, D) and projected (N, L) features."""
+        logits = self.combine(self.estimates(centred, projected))
+        if len(self.corrected):
+            logits[:, self.corrected] += closeness(centred, self.centres) @ self.corrections
+        return logits
+
     def estimates(self, centred: Floats, projected: Floats) -> list[Floats]:
-        """ESTIMATES arrays that broadcast to (N, M), from centred (N, D) and projected (N, L) features."""
+        """ESTIMATES arrays that broadcast to (N, M)."""
         text = centred @ self.texts.T
         fits = np.exp(np.minimum(text, LARGEST_DEVIATION)).sum(axis=1, keepdims=True) / MEAN_EXP
         crowd = np.log((fits + IDLE_WORDS) / (text.shape[1] + IDLE_WORDS))
         return [centred @ self.anchors.T, text, self._kernel(projected), crowd]
 
     def combine(self, estimates: list[Floats]) -> Floats:
-        """(N, M) log-odds."""
+        """(N, M) log-odds, without the corrections."""
         logits = self.weights[0] * estimates[0] + self.weights[-1]
         for weight, estimate in zip(self.weights[1:-1], estimates[1:], strict=True):
             logits += weight * estimate
@@ -75,3 +88,9 @@ class Blend:
         np.exp(votes, out=votes)
         log_lift: Floats = np.log(self._lifts @ votes / votes.sum(axis=0) + KERNEL_FLOOR).T
         return log_lift
+
+
+def closeness(centred: Floats, centres: Floats) -> Floats:
+    """(N, C) the regression's kernel. It is wide: a narrower one, or a whitened one, ranks worse."""
+    values: Floats = np.exp(unit(centred) @ centres.T - 1)
+    return values

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import vstack
 
 from psm_es.model import held_out
 from psm_es.model.blend import ESTIMATES, Blend
 from psm_es.model.few_examples import from_examples, from_name
-from psm_es.model.leaning import lean
 from psm_es.model.metrics import mean_average_precision, word_skill
+from psm_es.model.names import name_directions
 from psm_es.model.numerics import Sparse, blocks, shrunk, sigmoid
 from psm_es.model.stacking import Entries, fit_weights
 from psm_es.model.training_set import Geometry, TrainingSet
-from psm_es.model.trust import text_trust
 from psm_es.vectors import Floats, Indices, Mask
 
 SHRINKAGES = (0.3, 0.1, 0.6)
@@ -24,12 +24,6 @@ ALL_ENTRIES = 1_500_000
 """About how many pairs of an image and a word that it lacks are sampled: for each word, or in all if that is more."""
 BLOCK = 500
 QUALITY_BLOCKS = 10
-EVERYDAY_WEIGHT = 30
-"""In the mean of all names, the everyday words count as this many."""
-TEXT_WHITENING = 0.25
-TEXT_SHRINKAGE = 0.5
-"""A name's direction is divided by this power of the images' shrunk variances. What varies most among them is the
-kind of picture, which says little about any one word."""
 DISTINCT = 2.0
 UNLIKE = 0.3
 """An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
@@ -38,17 +32,29 @@ STATED = 0.5
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """The n images that say something about a word: those with words, in random order, then some without."""
+
+    rows: Indices
+    labels: Sparse
+    """(n, M) from 0 to 1."""
+    silent: Sparse
+    """(n, M) true where an image without words says nothing about the word."""
+
+
+@dataclass(frozen=True)
 class BlendFit:
     blend: Blend
     trust: Floats
-    shrinkage: float
     quality: float | None
     """Leave-one-out mAP, in groups of BLOCK images."""
     skill: Floats
     completeness: Floats
     phrase_gains: Floats
+    """(M,) what a phrase's own skill adds to that of its words together."""
     plausibility: Sparse
     """(N, M) the leave-one-out probability of each given word."""
+    evidence: Evidence
 
 
 def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: int) -> BlendFit:
@@ -62,7 +68,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
 
     shrinkage = _best_shrinkage(rotated, geometry.variances, counts, labelled)
     anchors, left_out = _anchor(rotated, shrunk(geometry.variances, shrinkage), counts)
-    texts, trust = _texts(data, geometry, counts, len(labelled))
+    texts, trust = name_directions(data, geometry, counts, len(labelled))
     chosen = _exemplars(counts, labelled)
     lifts = counts[chosen].multiply(len(chosen) / np.maximum(counts[chosen].sum(axis=0), 1e-9)).tocsr()
     blend = Blend(
@@ -84,6 +90,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     groups = [labelled[rows] for rows in blocks(len(labelled), BLOCK)]
     plausibility, quality, skill = counts.copy(), None, np.full(len(learned), np.nan)
     truths: held_out.Groups = []
+    heard, silent = labelled, [type(counts)((len(labelled), len(learned)), dtype=bool)]
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
         parts = [_sample(without_own(rows), rows, data, counts, rate, rng) for rows in groups]
@@ -91,9 +98,12 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         wordless = np.append(np.flatnonzero(judged), rng.permutation(np.flatnonzero(~data.described & ~judged))[:BLOCK])
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
         for rows in (wordless[part] for part in blocks(len(wordless), BLOCK)):
-            parts.append(
-                _informative(_sample(without_own(rows), rows, data, counts, rate, rng), typical, data.rejected)
-            )
+            estimates = without_own(rows)
+            # Without the unlike ones, an owner who tagged only herons and tigers would see all else called one of them.
+            is_unlike = (typical > DISTINCT) & (np.maximum(estimates[0], trust * estimates[1]) < UNLIKE * typical)
+            parts.append(_sample(estimates, rows, data, counts, rate * is_unlike, rng))
+            silent.append(type(counts)(~is_unlike & ((data.rejected + counts)[rows].toarray() == 0)))
+        heard = np.append(labelled, wordless)
         entries = Entries.join(parts)
         blend = replace(blend, weights=fit_weights(entries, (counts > 0).sum(axis=0), trust))
         given = entries.labels > 0
@@ -103,7 +113,6 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
         quality = _quality(scored, counts)
         truths = [(scores, truth.toarray() >= STATED) for scores, truth in scored]
         skill = word_skill(truths)
-        lean(blend, geometry, labelled, (counts[labelled] / STATED).minimum(1))
 
     for word in np.flatnonzero(~learned).tolist():
         blend.weights[:, word] = 0
@@ -115,7 +124,8 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     trust = np.where(learned, trust, ~data.taught).astype(np.float32)
     completeness = (learned * held_out.completeness(truths)).astype(np.float32)
     gains = held_out.phrase_gains(truths, data.phrases, skill)
-    return BlendFit(blend, trust, shrinkage, quality, skill, completeness, gains, plausibility)
+    evidence = Evidence(heard, (counts[heard] / STATED).minimum(1), vstack(silent, "csr"))
+    return BlendFit(blend, trust, quality, skill, completeness, gains, plausibility, evidence)
 
 
 def _whole(groups: list[Indices]) -> list[Indices]:
@@ -167,24 +177,6 @@ def _best_shrinkage(rotated: Floats, variances: Floats, counts: Sparse, labelled
     return max(SHRINKAGES, key=quality)
 
 
-def _texts(data: TrainingSet, geometry: Geometry, counts: Sparse, labelled: int) -> tuple[Floats, Floats]:
-    words = counts.shape[1]
-    if data.names is None or data.everyday is None:
-        return np.zeros((words, geometry.centred.shape[1]), np.float32), np.zeros(words, np.float32)
-    # What all names share only measures how much an image looks like a captioned photo.
-    texts = data.names - (data.names.sum(axis=0) + EVERYDAY_WEIGHT * data.everyday.mean(axis=0)) / (
-        words + EVERYDAY_WEIGHT
-    )
-    texts /= geometry.spread(texts)[:, None]
-    totals = counts.sum(axis=0)
-    used = totals > 0
-    agreement = ((counts.T @ geometry.centred) * texts).sum(axis=1)[used] / totals[used]
-    trust = np.ones(words, np.float32)
-    trust[used] = text_trust(agreement, (counts > 0).sum(axis=0)[used], labelled)
-    texts = (texts @ geometry.axes / shrunk(geometry.variances, TEXT_SHRINKAGE) ** TEXT_WHITENING) @ geometry.axes.T
-    return (texts / geometry.spread(texts)[:, None]).astype(np.float32), trust
-
-
 def _exemplars(counts: Sparse, labelled: Indices) -> Indices:
     """All images with words or, past the cap, those whose words are rarest."""
     rarity = counts[labelled] @ (1 / np.maximum(counts.sum(axis=0), 1))
@@ -192,9 +184,14 @@ def _exemplars(counts: Sparse, labelled: Indices) -> Indices:
 
 
 def _sample(
-    estimates: list[Floats], rows: Indices, data: TrainingSet, counts: Sparse, rate: float, rng: np.random.Generator
+    estimates: list[Floats],
+    rows: Indices,
+    data: TrainingSet,
+    counts: Sparse,
+    rate: float | Floats,
+    rng: np.random.Generator,
 ) -> Entries:
-    """Every given word, and a sample of the others that favours the likely ones, weighted to stay unbiased."""
+    """Every given or refused word, and a sample of the others that favours the likely ones, weighted to be unbiased."""
     labels = np.minimum(counts[rows].toarray() / STATED, 1)
     refused: Mask = data.rejected[rows].toarray() > 0
     likeliest = np.clip(np.maximum(estimates[0], estimates[1]) - 1, 0, 8)
@@ -203,15 +200,3 @@ def _sample(
     columns = [np.broadcast_to(estimate, labels.shape)[at] for estimate in estimates]
     design = np.stack([*columns, np.ones(len(at[0]), np.float32)], axis=1)
     return Entries(rows[at[0]], at[1], design, labels[at], data.represents[rows[at[0]]] / chances[at])
-
-
-def _informative(entries: Entries, typical: Floats, rejected: Sparse) -> Entries:
-    """Images without words count only where a person judged them, or they are nothing like the word's images.
-
-    Without them, an owner who tagged only herons and tigers would see everything else called one or the other.
-    """
-    usual = typical[entries.words]
-    kept = (usual > DISTINCT) & (entries.design[:, 0] < UNLIKE * usual) | (entries.labels > 0)
-    if len(kept):
-        kept |= rejected[entries.rows, entries.words] > 0
-    return Entries(*(values[kept] for values in vars(entries).values()))

@@ -6,9 +6,10 @@ import numpy as np
 
 from psm_es.errors import PsmError
 from psm_es.model import chapter
-from psm_es.model.blend_fit import BLOCK, STATED, fit_blend
+from psm_es.model.blend_fit import BLOCK, STATED, BlendFit, fit_blend
 from psm_es.model.metrics import mean_average_precision, word_skill
 from psm_es.model.numerics import Sparse, principal_axes, shrunk
+from psm_es.model.regression import with_regression
 from psm_es.model.scale import measure_scale
 from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.model.themes import fit_themes
@@ -39,26 +40,41 @@ class Fit:
     skill: Floats
     """(M,) held-out, from 0 for chance to 1. NaN for a word with too few examples to tell."""
     plausibility: Sparse | None = None
-    phrase_gains: Floats | None = None
-    """(M,) what a phrase's own skill adds to that of its words together."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """The default model as far as its held-out figures, which say whether the vocabulary can stay as it is."""
+
+    geometry: Geometry
+    projection: Floats
+    fitted: BlendFit
 
 
 def fit_default(data: TrainingSet, seed: int = 0) -> Fit:
+    return finish(draft(data, seed), data, seed)
+
+
+def draft(data: TrainingSet, seed: int) -> Draft:
     mean, centred, variances, axes = _decompose(data)
     projection = (axes / np.sqrt(shrunk(variances, PROJECTION_SHRINKAGE)))[:, :PROJECTED]
     geometry = Geometry(mean, centred, variances, axes, unit(centred @ projection))
-    fitted = fit_blend(data, geometry, text_level(data), seed)
-    model = SemanticModel(mean, projection, fit_themes(geometry.projected, data.counts, seed), fitted.blend)
+    return Draft(geometry, projection, fit_blend(data, geometry, text_level(data), seed))
+
+
+def finish(drafted: Draft, data: TrainingSet, seed: int) -> Fit:
+    geometry, fitted = drafted.geometry, drafted.fitted
+    themes = fit_themes(geometry.projected, data.counts, seed)
+    model = SemanticModel(geometry.mean, drafted.projection, themes, with_regression(fitted, geometry))
 
     given = data.counts.T @ data.represents
     rates = given / max(data.represents[data.described].sum(), 1)
     # A rare word is worth showing at a low probability, but no word at less than an average image's.
     learned = np.maximum(np.clip(LIKELY_LIFT * rates, *LIKELY_RANGE), np.minimum(rates, COMMON_CUT_OFF))
     cut_offs = np.where(data.taught, LIKELY_RANGE[1], np.where(given > 0, learned, NAMED_CUT_OFF))
-    scale = replace(
-        measure_scale(model, data, cut_offs, seed), left_out=np.maximum(1 - fitted.completeness, LEAST_LEFT_OUT)
-    )
-    return Fit(model, scale, fitted.trust, fitted.quality, fitted.skill, fitted.plausibility, fitted.phrase_gains)
+    left_out = np.clip(1 / np.maximum(fitted.completeness, 0.5) - 1, LEAST_LEFT_OUT, 1)
+    scale = replace(measure_scale(model, data, cut_offs, seed), left_out=left_out)
+    return Fit(model, scale, fitted.trust, fitted.quality, fitted.skill, fitted.plausibility)
 
 
 def fit_chapter(data: TrainingSet, seed: int = 0, concepts: int | None = None) -> Fit:

@@ -79,6 +79,6 @@ class SemanticModel:
         if self.blend is None:
             retrieval = chapter.log_retrieval(self.mixture, projected)
             return Prediction(concepts, chapter.annotation(self.mixture, projected), retrieval)
-        probabilities = sigmoid(self.blend.combine(self.blend.estimates(embeddings - self.mean, projected)))
+        probabilities = sigmoid(self.blend.log_odds(embeddings - self.mean, projected))
         # P(f|w) = P(w|f) / sum_g P(w|g), and the sum is the same for every image.
         return Prediction(concepts, probabilities, np.log(probabilities))

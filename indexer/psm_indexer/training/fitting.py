@@ -13,7 +13,7 @@ from psm_es.encoders import Space
 from psm_es.encoders.batches import encode_words
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.model.fit import Fit, fit_chapter, fit_default, text_level
+from psm_es.model.fit import Fit, draft, finish, fit_chapter, text_level
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
 from psm_es.store.lexicon import Lexicon
@@ -91,24 +91,26 @@ def fit_sample(
 ) -> tuple[Vocabulary, TrainingSet, Fit]:
     """Chooses the words and fits a model. If some words cannot be seen, it fits again without them."""
 
-    def fit_without(unseen: set[str]) -> tuple[Vocabulary, TrainingSet, Fit]:
+    def without(unseen: set[str]) -> tuple[Vocabulary, TrainingSet]:
         vocabulary = choose_vocabulary(sample, options, language, names.space.reads_text, earlier, unseen)
         data = training_set(sample, vocabulary, names, progress)
         progress("Fitting the model", 0, 0)
-        if options.model == "chapter":
-            return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
-        return vocabulary, data, fit_default(data, options.seed)
+        return vocabulary, data
 
-    vocabulary, data, fit = fit_without(set())
-    if fit.phrase_gains is None:
-        return vocabulary, data, fit
-    failed = vocabulary.from_text & (~(fit.skill >= LEAST_SKILL) | (fit.phrase_gains < LEAST_PHRASE_GAIN))
+    vocabulary, data = without(set())
+    if options.model == "chapter":
+        return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
+    drafted = draft(data, options.seed)
+    unskilled = ~(drafted.fitted.skill >= LEAST_SKILL)
+    failed = vocabulary.from_text & (unskilled | (drafted.fitted.phrase_gains < LEAST_PHRASE_GAIN))
     is_everywhere = (vocabulary.counts > 0).sum(axis=0) > max(
         BOOKKEEPING_SHARE * len(sample.pictures), BOOKKEEPING_LEAST
     )
-    failed |= is_everywhere & ~vocabulary.taught & ~(fit.skill >= LEAST_SKILL) & (not options.vocabulary)
-    unseen = {word for word, column in vocabulary.columns.items() if failed[column]}
-    return fit_without(unseen) if unseen else (vocabulary, data, fit)
+    failed |= is_everywhere & ~vocabulary.taught & unskilled & (not options.vocabulary)
+    if unseen := {word for word, column in vocabulary.columns.items() if failed[column]}:
+        vocabulary, data = without(unseen)
+        drafted = draft(data, options.seed)
+    return vocabulary, data, finish(drafted, data, options.seed)
 
 
 def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:

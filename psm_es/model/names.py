@@ -1,0 +1,63 @@
+"""From the text tower's vector for each word to a direction that finds the word's images in this collection."""
+
+import numpy as np
+
+from psm_es.model.numerics import Sparse, blocks, shrunk, softmax
+from psm_es.model.training_set import Geometry, TrainingSet
+from psm_es.model.trust import text_trust
+from psm_es.vectors import Floats, unit
+
+EVERYDAY_WEIGHT = 30
+"""In the mean of all names, the everyday words count as this many."""
+RIVAL_SHARE = 0.4
+RIVAL_SHARPNESS = 10
+MOST_RIVALS = 1000
+"""This share of the names most like a word's own is taken off it. They are sought among the commonest words."""
+WHITENING = 0.1
+SHRINKAGE = 0.5
+"""A name's direction is divided by this power of the images' shrunk variances. What varies most among them is the
+kind of picture, which says little about any one word."""
+FEEDBACK_SHARE = 0.2
+FEEDBACK_SHARPNESS = 1.5
+FEEDBACK_IMAGES = 5000
+FEEDBACK_HALF = 1000
+"""It then leans toward the images that fit it best, tagged or not. The share is halved at FEEDBACK_HALF tagged ones."""
+AT_ONCE = 1000
+
+
+def name_directions(data: TrainingSet, geometry: Geometry, counts: Sparse, tagged: int) -> tuple[Floats, Floats]:
+    """(M, D) directions along which the images have unit variance, and (M,) the trust in each."""
+    words = counts.shape[1]
+    if data.names is None or data.everyday is None:
+        return np.zeros((words, geometry.centred.shape[1]), np.float32), np.zeros(words, np.float32)
+    # What all names share only measures how much an image looks like a captioned photo.
+    texts = data.names - (data.names.sum(axis=0) + EVERYDAY_WEIGHT * data.everyday.mean(axis=0)) / (
+        words + EVERYDAY_WEIGHT
+    )
+    totals = counts.sum(axis=0)
+    used = totals > 0
+    agreement = ((counts.T @ geometry.centred) * _standard(texts, geometry)).sum(axis=1)[used] / totals[used]
+    trust = np.ones(words, np.float32)
+    trust[used] = text_trust(agreement, (counts > 0).sum(axis=0)[used], tagged)
+
+    rivals = np.argsort(-totals, kind="stable")[:MOST_RIVALS]
+    images = geometry.centred[:: len(geometry.centred) // FEEDBACK_IMAGES + 1]
+    share = FEEDBACK_SHARE / (1 + tagged / FEEDBACK_HALF)
+    directions = np.zeros_like(texts, np.float32)
+    for part in blocks(words, AT_ONCE):
+        alike = unit(texts[part]) @ unit(texts[rivals]).T
+        is_other = rivals != np.arange(words)[part, None]
+        own = texts[part] - RIVAL_SHARE * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ texts[rivals]
+        own = _whitened(own, geometry, WHITENING)
+        best = _whitened(softmax(FEEDBACK_SHARPNESS * own @ images.T) @ images, geometry, 1)
+        directions[part] = _standard((1 - share) * own + share * best, geometry)
+    return directions, trust
+
+
+def _whitened(directions: Floats, geometry: Geometry, power: float) -> Floats:
+    scaled = directions @ geometry.axes / shrunk(geometry.variances, SHRINKAGE) ** power
+    return _standard(scaled @ geometry.axes.T, geometry)
+
+
+def _standard(directions: Floats, geometry: Geometry) -> Floats:
+    return directions / geometry.spread(directions)[:, None]
