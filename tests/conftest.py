@@ -196,4 +196,5 @@ def shared(request, node, tmp_path_factory):
         else:
             site.create_index()
             site.attach("--text-fields", "tags,title,people")
-    return site
+    yield site
+    site.remove()
