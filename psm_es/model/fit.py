@@ -72,7 +72,7 @@ def finish(drafted: Draft, data: TrainingSet, seed: int) -> Fit:
     # A rare word is worth showing at a low probability, but no word at less than an average image's.
     learned = np.maximum(np.clip(LIKELY_LIFT * rates, *LIKELY_RANGE), np.minimum(rates, COMMON_CUT_OFF))
     cut_offs = np.where(data.taught, LIKELY_RANGE[1], np.where(given > 0, learned, NAMED_CUT_OFF))
-    left_out = np.clip(1 / np.maximum(fitted.completeness, 0.5) - 1, LEAST_LEFT_OUT, 1)
+    left_out = np.maximum(1 - fitted.completeness, LEAST_LEFT_OUT)
     scale = replace(measure_scale(model, data, cut_offs, seed), left_out=left_out)
     return Fit(model, scale, fitted.trust, fitted.quality, fitted.skill, fitted.plausibility)
 
