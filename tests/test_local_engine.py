@@ -79,6 +79,8 @@ def test_it_is_its_owners_alone_is_reused_and_recovers(state, tmp_path, monkeypa
         assert "green-dots" in CliRunner().invoke(cli, ["search", "green dots"]).stdout
 
     engine.suspend()
+    while engine.status() != psutil.STATUS_STOPPED:
+        psutil.wait_procs([engine], 0.1)
     with pytest.raises(EngineHangs):
         local.start()
     engine.resume()
