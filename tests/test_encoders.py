@@ -332,11 +332,15 @@ def test_a_change_of_encoder_waits_for_images_that_cannot_be_read(nodes, site_on
     assert site.run("status").items() >= {"encoder": "classic", "count": 8, "unfinished": False}.items()
 
 
-def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
+def tagged_rows(drawings):
+    """All of the demo's pictures, without their titles."""
     folder = Path(drawings[0][0]["path"]).parent
     rows = [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
-    rows = [{"id": row["path"], "path": str(folder / row["path"]), "tags": row.get("tags", [])} for row in rows]
-    site.run("index", write_manifest(tmp_path, rows), environment=drawings[1])
+    return [{"id": row["path"], "path": str(folder / row["path"]), "tags": row.get("tags", [])} for row in rows]
+
+
+def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
+    site.run("index", write_manifest(tmp_path, tagged_rows(drawings)), environment=drawings[1])
     birds = set(ids(site.search("bird")))
     for query in ("Vögel", "oiseau"):
         result = site.search(query)
@@ -360,9 +364,7 @@ def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
 def test_a_word_of_running_text_finds_a_tag_that_means_it_unless_the_owner_tags_with_it(
     site_on, nodes, drawings, tmp_path, as_tag, steps
 ):
-    site, folder = site_on(nodes("opensearch")), Path(drawings[0][0]["path"]).parent
-    rows = [json.loads(line) for line in (folder / "manifest.jsonl").read_text().splitlines()]
-    rows = [{"id": row["path"], "path": str(folder / row["path"]), "tags": row.get("tags", [])} for row in rows]
+    site, rows = site_on(nodes("opensearch")), tagged_rows(drawings)
     birds = [row for row in rows if "bird" in row["tags"]]
     for row in birds:
         row["title"] = "A birdie"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from psm_es.model.metrics import mean_average_precision
-from psm_es.model.numerics import logistic_columns, sigmoid, softmax
+from psm_es.model.numerics import logistic_columns, sigmoid, smoothed_rates, softmax
 from psm_es.vectors import Floats, Mask, unit
 
 SHARPNESSES = (5, 10, 20, 40, 80, 160)
@@ -46,7 +46,7 @@ def logistic_regression(train: Floats, truth: Mask, test: Floats) -> Floats:
 
 
 def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:
-    rates = (truth.sum(axis=0) + 0.5) / (len(truth) + 1)
+    rates = smoothed_rates(truth.sum(axis=0), len(truth))
     offsets = np.log(rates / (1 - rates)).astype(np.float32)
     weights = logistic_columns(train, truth.astype(np.float32), offsets, penalty, ITERATIONS)
     return np.asarray(test @ weights[:-1] + weights[-1] + offsets)

@@ -32,7 +32,7 @@ STATED = 0.5
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Observations:
     """The n images that say something about a word: those with words, in random order, then some without."""
 
     rows: Indices
@@ -54,7 +54,7 @@ class BlendFit:
     """(M,) what a phrase's own skill adds to that of its words together."""
     plausibility: Sparse
     """(N, M) the leave-one-out probability of each given word."""
-    evidence: Evidence
+    observations: Observations
 
 
 def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: int) -> BlendFit:
@@ -94,7 +94,8 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     if groups:
         rate = max(ENTRIES_PER_WORD, ALL_ENTRIES / len(learned)) / len(labelled)
         parts = [_sample(without_own(rows), rows, data, counts, rate, rng) for rows in groups]
-        judged = ~data.described & ((data.rejected + counts).sum(axis=1) > 0)
+        said = data.rejected + counts
+        judged = ~data.described & (said.sum(axis=1) > 0)
         wordless = np.append(np.flatnonzero(judged), rng.permutation(np.flatnonzero(~data.described & ~judged))[:BLOCK])
         typical = left_out.sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
         for rows in (wordless[part] for part in blocks(len(wordless), BLOCK)):
@@ -102,7 +103,7 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
             # Without the unlike ones, an owner who tagged only herons and tigers would see all else called one of them.
             is_unlike = (typical > DISTINCT) & (np.maximum(estimates[0], trust * estimates[1]) < UNLIKE * typical)
             parts.append(_sample(estimates, rows, data, counts, rate * is_unlike, rng))
-            silent.append(type(counts)(~is_unlike & ((data.rejected + counts)[rows].toarray() == 0)))
+            silent.append(type(counts)(~is_unlike & (said[rows].toarray() == 0)))
         heard = np.append(labelled, wordless)
         entries = Entries.join(parts)
         blend = replace(blend, weights=fit_weights(entries, (counts > 0).sum(axis=0), trust))
@@ -124,8 +125,8 @@ def fit_blend(data: TrainingSet, geometry: Geometry, text_level: float, seed: in
     trust = np.where(learned, trust, ~data.taught).astype(np.float32)
     completeness = (learned * held_out.completeness(truths)).astype(np.float32)
     gains = held_out.phrase_gains(truths, data.phrases, skill)
-    evidence = Evidence(heard, (counts[heard] / STATED).minimum(1), vstack(silent, "csr"))
-    return BlendFit(blend, trust, quality, skill, completeness, gains, plausibility, evidence)
+    observations = Observations(heard, (counts[heard] / STATED).minimum(1), vstack(silent, "csr"))
+    return BlendFit(blend, trust, quality, skill, completeness, gains, plausibility, observations)
 
 
 def _whole(groups: list[Indices]) -> list[Indices]:

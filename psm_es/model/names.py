@@ -41,13 +41,15 @@ def name_directions(data: TrainingSet, geometry: Geometry, counts: Sparse, tagge
     trust[used] = text_trust(agreement, (counts > 0).sum(axis=0)[used], tagged)
 
     rivals = np.argsort(-totals, kind="stable")[:MOST_RIVALS]
+    rival_texts = texts[rivals]
+    rival_units = unit(rival_texts)
     images = geometry.centred[:: len(geometry.centred) // FEEDBACK_IMAGES + 1]
     share = FEEDBACK_SHARE / (1 + tagged / FEEDBACK_HALF)
     directions = np.zeros_like(texts, np.float32)
     for part in blocks(words, AT_ONCE):
-        alike = unit(texts[part]) @ unit(texts[rivals]).T
+        alike = unit(texts[part]) @ rival_units.T
         is_other = rivals != np.arange(words)[part, None]
-        own = texts[part] - RIVAL_SHARE * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ texts[rivals]
+        own = texts[part] - RIVAL_SHARE * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ rival_texts
         own = _whitened(own, geometry, WHITENING)
         best = _whitened(softmax(FEEDBACK_SHARPNESS * own @ images.T) @ images, geometry, 1)
         directions[part] = _standard((1 - share) * own + share * best, geometry)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psm_es.vectors import Floats, Mask
+from psm_es.vectors import Floats, Indices, Mask
 
 Sparse = Any
 """A `scipy.sparse.csr_array`. SciPy is slow to import, and a query of known words never needs it."""
@@ -47,6 +47,12 @@ def shrunk(variances: Floats, shrinkage: float) -> Floats:
     return pulled
 
 
+def smoothed_rates(totals: Floats | Indices, tries: int | Indices) -> Floats:
+    """Never 0 or 1, so that they have log-odds."""
+    rates: Floats = (totals + 0.5) / (tries + 1)
+    return rates
+
+
 def logistic_columns(
     features: Floats, labels: Floats, offsets: Floats, penalty: float, iterations: int, counted: Mask | bool = True
 ) -> Floats:
@@ -57,7 +63,7 @@ def logistic_columns(
     from scipy.optimize import minimize
 
     design = np.column_stack([features, np.ones(len(features), np.float32)])
-    rates = (labels.sum(axis=0) + 0.5) / (len(labels) + 1)
+    rates = smoothed_rates(labels.sum(axis=0), len(labels))
     # In these units every direction has about the same curvature, which the optimiser needs to be quick.
     variances, axes = np.linalg.eigh(design.T @ design)
     design = design @ axes

@@ -10,7 +10,7 @@ import numpy as np
 
 from psm_es.model.blend import Blend, closeness
 from psm_es.model.blend_fit import BlendFit
-from psm_es.model.numerics import logistic_columns
+from psm_es.model.numerics import logistic_columns, smoothed_rates
 from psm_es.model.training_set import Geometry
 from psm_es.vectors import unit
 
@@ -31,13 +31,13 @@ LEAST_VARIANCE = 1e-3
 
 
 def with_regression(fitted: BlendFit, geometry: Geometry) -> Blend:
-    blend, evidence = fitted.blend, fitted.evidence
-    totals = evidence.labels.sum(axis=0)
+    blend, observed = fitted.blend, fitted.observations
+    totals = observed.labels.sum(axis=0)
     if not totals.any():
         return blend
-    words = np.argsort(-totals, kind="stable")[: min(MOST_PAIRS // len(evidence.rows), np.count_nonzero(totals))]
-    labels, counted = evidence.labels[:, words].toarray(), ~evidence.silent[:, words].toarray()
-    centred = geometry.centred[evidence.rows]
+    words = np.argsort(-totals, kind="stable")[: min(MOST_PAIRS // len(observed.rows), np.count_nonzero(totals))]
+    labels, counted = observed.labels[:, words].toarray(), ~observed.silent[:, words].toarray()
+    centred = geometry.centred[observed.rows]
     centres = unit(centred[:MOST_CENTRES])
     variances, axes = np.linalg.eigh(closeness(centres, centres))
     # In this basis the kernel is a plain product, so a plain penalty is the Gaussian process's prior.
@@ -45,7 +45,7 @@ def with_regression(fitted: BlendFit, geometry: Geometry) -> Blend:
     close = closeness(centred, centres)
     usual = close.mean(axis=0)
 
-    rates, named = (totals[words] + 0.5) / (counted.sum(axis=0) + 1), NAME_WEIGHT * fitted.trust[words]
+    rates, named = smoothed_rates(totals[words], counted.sum(axis=0)), NAME_WEIGHT * fitted.trust[words]
     # The name's spread alone raises the mean probability, so the base lies that much under the word's rate.
     base = (np.log(rates / (1 - rates)) - named**2 / 3 * (1 - rates)).astype(np.float32)
     offsets = base + named * (centred @ blend.texts[words].T)
