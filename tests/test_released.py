@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored opens whole. The fixture is a dump of two collections, as that release wrote them."""
+"""What earlier releases stored opens whole. Each fixture is a dump of two collections, as its release wrote them."""
 
 import base64
 import json
@@ -23,22 +23,27 @@ from psm_indexer.state.options import options_of
 from psm_indexer.writing.teaching import teach
 from test_docs import blocks
 
+CACHE = "cache/images-1.sqlite"
+
 
 @cache
-def dump():
-    return json.loads(lzma.decompress((Path(__file__).parent / "fixtures/format-1.json.xz").read_bytes()))
+def dump(format):
+    return json.loads(lzma.decompress((Path(__file__).parent / f"fixtures/format-{format}.json.xz").read_bytes()))
 
 
-@pytest.fixture(params=["own", "attached"])
+@pytest.fixture(params=[(format, kind) for format in (1, 2) for kind in ("own", "attached")], ids=str)
 def released(request, node, tmp_path, home):
-    site = Site(node, tmp_path / "pictures", f"released-{request.param}")
-    site.kind = request.param
-    for name, data in dump()["files"].items():
+    format, kind = request.param
+    site = Site(node, tmp_path / "pictures", f"released-{kind}")
+    site.format, site.kind = format, kind
+    for name, data in dump(1)["files"].items():
         (site.folder / name).write_bytes(base64.b64decode(data))
     (home / "cache").mkdir()
-    (home / "cache/images-1.sqlite").write_bytes(base64.b64decode(dump()["cache"]))
-    for index, body in dump()["indices"][f"{node.kind} {site.kind}"].items():
-        site.engine.request("PUT", f"/{index}", {name: body[name] for name in ("mappings", "aliases")})
+    # From format 2, a cache knows which collections use it.
+    stored = dump(1)["cache"] if format == 1 else dump(format)["caches"][f"{node.kind} {kind}"]
+    (home / CACHE).write_bytes(base64.b64decode(stored))
+    for index, body in dump(format)["indices"][f"{node.kind} {site.kind}"].items():
+        site.engine.request("PUT", f"/{index}", {name: part for name, part in body.items() if name != "documents"})
         documents = body["documents"].items()
         bulk.write(site.engine, (bulk.Action("index", {"_index": index, "_id": id}, doc) for id, doc in documents))
         site.engine.refresh(index)
@@ -54,7 +59,7 @@ def read_source_again(site):
 
 def assert_whole(site):
     assert site.run("status").items() >= {"count": 30, "with_words": 26, "coverage": 1.0}.items()
-    for query, expected in dump()["searches"][site.kind].items():
+    for query, expected in dump(site.format)["searches"][site.kind].items():
         found = ids(site.search(query))
         # Which untagged pictures pass the cut-off for a word with one example is the model's to say.
         if query in ("Dänemark", "Späť"):
@@ -72,9 +77,13 @@ def formats(site):
     return {psm_of(hit)["format"] for hit in site.documents().values()}
 
 
+def editions(site):
+    return {psm_of(hit).get("edition") for hit in site.documents().values()}
+
+
 def test_it_is_searchable_and_teachable_with_no_command(released):
     assert_whole(released)
-    assert formats(released) == {1}
+    assert formats(released) == {released.format}
     teach(released.collection, "zorblax", {"blue-dots-1": "yes"})
     assert ids(released.search("zorblax")) == ["blue-dots-1"]
     assert_whole(released)
@@ -86,7 +95,9 @@ def test_a_rollback_upgrades_it_and_restores_the_earlier_model(released):
     assert_whole(released)
 
 
-def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(released):
+def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(released, monkeypatch):
+    monkeypatch.setattr(rules, "OWN_RULES", rules.OWN_RULES + 1)
+
     def half(request, forward):
         if request.path != "/_bulk" or b".corrections" in request.get_data():
             return forward()
@@ -95,11 +106,11 @@ def test_an_upgrade_that_is_cut_off_serves_on_and_is_finished_by_the_next_run(re
 
     with faulty(released.node, half) as url:
         released.refused("train", engine=url)
-    assert formats(released) == {1, 2}
+    assert len(editions(released)) == 2
     assert_whole(released)
 
     assert read_source_again(released).items() >= {"encoded": 0, "generation": 3}.items()
-    assert formats(released) == {2}
+    assert (formats(released), len(editions(released))) == ({2}, 1)
     assert_whole(released)
     assert released.engine.count(released.name, {"term": {"psm.found": "krivoklat"}}) == 1
     options = options_of(released.collection, released.collection.pointer(), 3)
@@ -125,12 +136,21 @@ def test_it_can_be_dropped_with_its_thumbnails(released, home):
         assert cache.thumbnail(hash) is None
 
 
+def test_a_backup_of_format_1_restores(site, tmp_path):
+    (tmp_path / "backup.json").write_text(dump(2)["backup"], "utf-8")
+    site.run("restore", tmp_path / "backup.json")
+    site.index()
+    assert sorted(ids(site.search("tag:favourite"))) == ["blue-dots-9", "green-dots-1"]
+    assert site.run("show", "red-dots-2")["corrections"] == [{"word": "red", "verdict": "no"}]
+    assert options_of(site.collection, site.collection.pointer(), 1).never_predict == ["secret"]
+
+
 def test_other_word_rules_rewrite_the_documents(either, monkeypatch):
-    before = {psm_of(hit)["edition"] for hit in either.documents().values()}
+    before = editions(either)
     monkeypatch.setattr(rules, "OWN_RULES", rules.OWN_RULES + 1)
     assert len(either.search("green")["hits"]) == 20
     either.run("train")
-    after = {psm_of(hit)["edition"] for hit in either.documents().values()}
+    after = editions(either)
     assert len(before | after) == 2 == len(before) + len(after)
 
 
