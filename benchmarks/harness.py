@@ -115,17 +115,25 @@ def engine():
 
 
 @contextmanager
-def indexed(rows, *options, index=None):
-    collection = Collection(engine(), "bench-quality")
-    drop(collection)
+def collection_of(name, rows, *options, index=None, keep=False):
+    """With `keep`, it stays afterwards, and one that has stayed is used as it is."""
+    collection = Collection(engine(), f"bench-{name}")
     try:
         with tempfile.TemporaryDirectory() as folder:
-            manifest = write_rows(Path(folder, "manifest.jsonl"), rows)
-            index(collection, manifest) if index else psm("index", manifest, "--name", collection.name, *options)
-            with serving(collection.name) as api:
-                yield api, collection
+            if not (keep and (pointer := collection.find_pointer()) and pointer.generation):
+                drop(collection)
+                manifest = write_rows(Path(folder, "manifest.jsonl"), rows)
+                index(collection, manifest) if index else psm("index", manifest, "--name", collection.name, *options)
+            yield collection
     finally:
-        drop(collection)
+        if not keep:
+            drop(collection)
+
+
+@contextmanager
+def indexed(rows, *options, index=None):
+    with collection_of("quality", rows, *options, index=index) as collection, serving(collection.name) as api:
+        yield api, collection
 
 
 def without_words(row):

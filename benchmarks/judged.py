@@ -1,22 +1,79 @@
-"""Judged queries made from a collection's tags. The wording, in wording.json, is model-written.
+"""Judged queries made from a collection's tags and records. The wording, in wording.json, is model-written.
 
 There, `a|b` is relevant to images with either tag and `a&b` to those with both. A `modifier` is a tag that can be
-changed, such as a colour or a setting. An image's subject is its rarest other tag.
+changed, such as a colour or a setting. An image's subject is its rarest other tag. A query under `named` is
+relevant to the images whose own text matches its pattern.
 """
 
 import json
 import random
+import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
 EACH = 25
 LEAST_SUBJECT = 20
 LEAST_RELEVANT = 5
+WORDING = json.loads(Path(__file__).with_name("wording.json").read_text("utf-8"))
+
+
+def judged(kind, text, relevant=()):
+    return {"class": kind, "text": text, "relevant": sorted(relevant)}
+
+
+def named_queries(name, texts):
+    """`texts` has the true text of every id, in lower case."""
+    patterns = WORDING[name].get("named", {})
+    found = ((text, [id for id in texts if re.search(rf"(?:{each})\b", texts[id])]) for text, each in patterns.items())
+    queries = [judged("named", text, relevant) for text, relevant in found if relevant]
+    return queries + [judged("absent", text) for text in WORDING[name]["absent"]]
+
+
+def record_queries(rows, seed=0):
+    """What people remember of a catalogue's titles and artists."""
+    rng, queries = random.Random(seed), []
+    titles = {row["id"]: re.findall(r"[\w’']+", row["title"].lower()) for row in rows}
+    long = rng.sample(sorted(id for id in titles if len(titles[id]) >= 5 and "".join(titles[id]).isalpha()), 3 * EACH)
+    for id in long[:EACH]:
+        start = rng.randrange(len(titles[id]) - 2)
+        part = " ".join(titles[id][start : start + 3])
+        queries.append(
+            judged("part of a title", part, (i for i in titles if f" {part} " in f" {' '.join(titles[i])} "))
+        )
+    for id in long[EACH : 2 * EACH]:
+        words = (
+            rng.sample([word for word in titles[id] if len(word) > 3], 2)
+            if sum(len(w) > 3 for w in titles[id]) > 1
+            else titles[id]
+        )
+        queries.append(judged("words of a title", " ".join(words), (i for i in titles if set(words) <= set(titles[i]))))
+    for id in long[2 * EACH :]:
+        longest = max(titles[id], key=len)
+        text = " ".join(mistyped(word, rng) if word == longest and len(word) > 5 else word for word in titles[id])
+        queries.append(judged("mistyped title", text, (i for i in titles if titles[i] == titles[id])))
+    common = [word for word, _ in Counter(word for words in titles.values() for word in words).most_common(200)]
+    for id in rng.sample(sorted(id for id in titles if len(titles[id]) >= 4), 3 * EACH):
+        words = list(titles[id])
+        words[rng.randrange(len(words))] = rng.choice(common)
+        queries.append(
+            judged("title with another word", " ".join(words), (i for i in titles if titles[i] == titles[id]))
+        )
+    works = defaultdict(list)
+    for row in rows:
+        works[row["artist"]].append(row["id"])
+    for artist in rng.sample(sorted(name for name in works if re.fullmatch(r"\w+ \w+", name)), 2 * EACH):
+        if rng.random() < 1 / 2:
+            queries.append(judged("artist", artist, (id for name in works if artist in name for id in works[name])))
+        else:
+            surname, form = artist.split()[1], rng.choice(["{}", "works by {}", "pictures by {}"])
+            relevant = (id for name in works if surname in re.findall(r"\w+", name) for id in works[name])
+            queries.append(judged("artist", form.format(surname), relevant))
+    return queries
 
 
 def make_queries(name, tags, seed=0):
     """`tags` has the true tags of every id."""
-    wording, rng = json.loads(Path(__file__).with_name("wording.json").read_text("utf-8"))[name], random.Random(seed)
+    wording, rng = WORDING[name], random.Random(seed)
     having = defaultdict(set)
     for id, words in tags.items():
         for word in words:

@@ -1,6 +1,6 @@
 """The plugin in a shop: a hybrid beside each of its sides, and what a pass costs when nothing has changed.
 
-    python benchmarks/plugin.py hybrid DATA/fashion [--development]
+    python benchmarks/plugin.py hybrid DATA/fashion
     python benchmarks/plugin.py idle 100000
 
 `hybrid` attaches an index of the collection's rows, and runs the judged queries of queries.py. The shop's own query is
@@ -24,7 +24,7 @@ from psm_es.engine import bulk
 from psm_es.store.collection import Collection
 from psm_indexer.ingest.attached.attach import attach, catch_up
 from psm_indexer.ingest.attached.planning import AttachOptions
-from queries import collection_and_queries, ndcg
+from query_sets import given, ndcg
 
 NAME = "bench-shop"
 KEYWORD = {"type": "keyword", "fields": {"text": {"type": "text"}}}
@@ -71,8 +71,8 @@ def compare(queries):
         print(f"| {kind} | " + " | ".join(f"{value:.3f}" for value in values) + " |", flush=True)
 
 
-def hybrid(folder, development):
-    rows, queries = collection_and_queries(folder, development)
+def hybrid(folder):
+    _, rows, queries = given(folder, "report")
     rng = random.Random(0)
     rows = [row | {"popularity": rng.uniform(1, 1.5)} for row in rows]
     with shop(rows, "--image-root", folder, "--title-field", "title"):
@@ -102,10 +102,8 @@ def idle(count):
                 "An idle attach": (IDLE_PASSES, attach, NAME, AttachOptions()),
                 "attach --ids, for one": (IDLE_PASSES, attach, NAME, AttachOptions(ids=["7"])),
             }
-            for name, (times, run, *given) in passes.items():
-                taken = [
-                    seconds(lambda run=run, given=given: run(collection, *given, paths.home())) for _ in range(times)
-                ]
+            for name, (times, run, *more) in passes.items():
+                taken = [seconds(lambda run=run, more=more: run(collection, *more, paths.home())) for _ in range(times)]
                 print(f"| {name} | {np.median(taken):.3f} s |", flush=True)
 
 
@@ -113,6 +111,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["hybrid", "idle"])
     parser.add_argument("of", help="a collection's folder, or a number of documents")
-    parser.add_argument("--development", action="store_true")
     arguments = parser.parse_args()
-    hybrid(Path(arguments.of), arguments.development) if arguments.what == "hybrid" else idle(int(arguments.of))
+    hybrid(Path(arguments.of)) if arguments.what == "hybrid" else idle(int(arguments.of))

@@ -17,7 +17,7 @@ from peer import HITS, nearest
 from psm_es.document.shown import CARDS
 from psm_es.encoders import PHOTO_OF, load_encoder, load_text_encoder
 from psm_es.query import context
-from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.query.cutoff import DEFAULT_STRICTNESS, make_plan
 from psm_es.store.landmarks import LEAST_PROBABILITY
 from psm_es.vectors import unit
 
@@ -158,35 +158,39 @@ def recall(mixed, queries):
         "upload": [("", ranker.example(file)) for file in queries.files],
         "example and word": list(zip(queries.words, queries.ids, strict=True)),
     }
+
+    def planned(query, examples, context):
+        return make_plan(query, examples, context, DEFAULT_STRICTNESS)
+
+    plans = [(kind, query, ranker._reading(*query, False, planned)) for kind, each in kinds.items() for query in each]
+    # Only those with one reading, of plain words.
     asked = [
-        (kind, query, ranker._planned(*query, False, lambda planner, _: planner(DEFAULT_STRICTNESS)))
-        for kind, each in kinds.items()
-        for query in each
+        (kind, query, plan, wanted)
+        for kind, query, plan in plans
+        if len(plan.branches) == len(plan.branches[0].requirements) == 1 and not plan.branches[0].unwanted
+        for wanted in plan.branches[0].requirements
+        if all(len(term.words) == 1 and not term.stated for term in wanted.terms)
     ]
-    asked = [each for each in asked if all(len(term.words) == 1 for term in each[2].required)]
-    looks = [plan.look for _, _, plan in asked if plan.look]
-    required = (column for _, _, plan in asked for term in plan.required for column in term.words)
+    looks = [wanted.look for *_, wanted in asked if wanted.look]
+    required = (column for *_, wanted in asked for term in wanted.terms for column in term.words)
     columns = sorted({*required, *(column for look in looks for column in look.words)})
     floors = ranker.live().generation.scale.floors[columns]
     log_probabilities = dict(zip(columns, np.ascontiguousarray((mixed.scores(columns) + floors).T), strict=True))
     cosines = iter(mixed.cosines(unit([look.similarity.codes for look in looks])).T)
 
     shares = defaultdict(list)
-    for kind, query, plan in asked:
-        exact = sum(
-            (log_probabilities[column] for term in plan.required for column in term.words), np.zeros(mixed.size)
-        )
-        allowed, tolerance = exact >= -plan.allowance, 0.03 * len(plan.required)
-        allowed[[int(example.id) for example in plan.examples if example.id]] = False
-        if look := plan.look:
-            points = look.similarity.weight * (next(cosines) - look.similarity.least)
-            allowed &= points > 0
+    for kind, query, plan, wanted in asked:
+        exact = sum((log_probabilities[column] for term in wanted.terms for column in term.words), np.zeros(mixed.size))
+        allowed, tolerance = exact >= -wanted.allowance, 0.03 * len(wanted.terms)
+        allowed[[int(example.id) for _, example in plan.examples if example.id]] = False
+        if look := wanted.look:
+            exact += look.similarity.weight * (next(cosines) - look.similarity.least) - look.good
             for column, weight in look.words.items():
-                points += weight * np.maximum(log_probabilities[column] - np.log(LEAST_PROBABILITY), 0)
-            exact, allowed = exact + points, allowed & (points >= look.least)
+                exact += weight * np.maximum(log_probabilities[column] - np.log(LEAST_PROBABILITY), 0)
+            allowed &= exact >= -wanted.allowance
             tolerance += 0.03 * sum(look.words.values())
         # An upload's copy comes first, whatever its points.
-        copies = [int(id) for each in plan.examples for part in each.itself for id in _ids_in(part)]
+        copies = [int(id) for _, each in plan.examples for part in each.itself for id in _ids_in(part)]
         exact[copies], allowed[copies] = np.inf, True
         if allowed.sum() >= 10:
             good = allowed & (exact >= np.sort(exact[allowed])[-10] - tolerance)

@@ -3,7 +3,7 @@
 from psm_es.document import fields
 from psm_es.document.shown import concept_words
 from psm_es.engine.dialect import Json
-from psm_es.query.facets import DISTINCT
+from psm_es.query.results.facets import DISTINCT
 from psm_es.ranker import Live, Ranker
 
 TYPICAL = 4

@@ -18,13 +18,14 @@ from psm_es.model.one_core import one_core
 from psm_es.query.clauses import constant, none_of
 from psm_es.query.compile import compile_plan
 from psm_es.query.context import Context
-from psm_es.query.examples import Example, Shown, outside_example, stored_example
+from psm_es.query.cutoff import DEFAULT_STRICTNESS, LOOSER, make_plan
+from psm_es.query.examples import EncodedExample, Example, outside_example, stored_example
 from psm_es.query.hybrid import hybrid
-from psm_es.query.parse import Part, parse
-from psm_es.query.plan import DEFAULT_STRICTNESS, Plan, loosened, make_plan
-from psm_es.query.reading import Reading, read
-from psm_es.query.resolving import resolve
-from psm_es.query.search import Page, has_hits, run_search
+from psm_es.query.reader import Query, read
+from psm_es.query.results.page import Page, find_hits, has_hits, results_of
+from psm_es.query.syntax import Part, parse
+from psm_es.query.vectors import Examples
+from psm_es.query.weights import FITTED
 from psm_es.results import Details, PredictedWord, Results, Step
 from psm_es.store.blank import blank_generation
 from psm_es.store.collection import Collection
@@ -33,15 +34,11 @@ from psm_es.store.pointer import FRESH_SECONDS, Pointer
 
 RESCORE_WEIGHT = 10.0
 """Our scores run from 0 to 1, and BM25's to about this."""
-LOOSER = 0.25
-"""The strictness of a second try, when known words find nothing."""
 LONGEST_ID = 512
 
 Image = bytes | os.PathLike[str]
 Like = str | Image | Example
 """A document's id, an image file's bytes, or its `pathlib.Path`. A string is never read as a path."""
-Planner = Callable[[float | None], Plan]
-"""Gives a query's plan at a strictness, or without a cut-off for None."""
 T = TypeVar("T")
 
 
@@ -92,6 +89,7 @@ class Ranker:
         self.collection = Collection(self.engine, name)
         self._named_examples = named_examples
         self.slow_lane = slow_lane
+        self.weights = FITTED
         self._on_search = on_search
         self._seen: tuple[float, Pointer] | None = None
         self._pinned: Live | None = None
@@ -110,6 +108,7 @@ class Ranker:
         filter: Sequence[Json] = (),
         facets: bool = False,
         explain: bool = False,
+        near: bool = True,
     ) -> Results:
         """Finds images, and returns one page of them.
 
@@ -124,29 +123,27 @@ class Ranker:
             literal: Read `-`, `:`, `^` and quotes as plain text.
             sort: A field to order the hits by, with `-` before it for descending order.
             filter: Clauses of your own that every hit must pass.
-            facets: Also return `total` and `facets`.
+            facets: Also return `total`, `total_relation` and `facets`.
             explain: Give each hit its reasons, as `why`.
+            near: While the hits leave room on the first page, return the next best images as `near`.
         """
-        page = Page(size, offset, sort, filter, facets, explain)
-        began, kind = time.perf_counter(), ""
+        page = Page(size, offset, sort, filter, facets, explain, near)
+        began = time.perf_counter()
 
-        def run(planner: Planner, context: Context) -> Results:
-            nonlocal kind
-            plan = planner(_strictness(all, strictness))
-            kind = _kind(text, plan.reading)
-            results = run_search(plan, context, page)
-            may_loosen = strictness is None and not all and any(term.words for term in plan.required)
-            if results["hits"] or results["more"] or not may_loosen or (offset and has_hits(plan, context, filter)):
-                return results
-            looser = run_search(loosened(plan, LOOSER), context, page)
-            if looser["hits"] or looser["more"]:
-                plan.reading.note("loosened", text, f"strictness {LOOSER}")
-            return looser
+        def answer(query: Query, examples: Examples, context: Context) -> tuple[Results, str]:
+            plan = make_plan(query, examples, context, _strictness(all, strictness))
+            found = find_hits(plan, page, context)
+            if strictness is None and not all and plan.may_loosen and not has_hits(found, page, context):
+                looser = find_hits(make_plan(query, examples, context, LOOSER), page, context)
+                if looser.above:
+                    query.steps.append({"kind": "loosened", "typed": text, "read": f"strictness {LOOSER}"})
+                    found = looser
+            return results_of(found, page, context), _kind(text, query)
 
-        found = self._planned(text, like, literal, run, portable=False)
-        is_empty = not (found["hits"] or found["more"] or offset)
+        results, kind = self._reading(text, like, literal, answer, portable=False)
+        is_empty = not (results["hits"] or results["more"] or offset)
         self._on_search(Searched(self.collection.name, kind, time.perf_counter() - began, is_empty))
-        return found
+        return results
 
     def query(
         self,
@@ -169,11 +166,13 @@ class Ranker:
             filter: Your request's filters, so that vector search looks only among what they let through.
         """
 
-        def build(planner: Planner, context: Context) -> Json:
-            return compile_plan(planner(_strictness(all, strictness)), context, filter).clause()
+        def build(query: Query, examples: Examples, context: Context) -> Json:
+            return compile_plan(
+                make_plan(query, examples, context, _strictness(all, strictness)), context, filter
+            ).clause()
 
         # A copy, because callers edit their DSL, and some clauses are constants.
-        return copy.deepcopy(self._planned(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, like, literal, build))
 
     def hybrid(
         self,
@@ -199,11 +198,11 @@ class Ranker:
             filter: Clauses that every hit of either side must pass.
         """
 
-        def build(planner: Planner, context: Context) -> Json:
-            plan = planner(_strictness(False, strictness))
-            return hybrid(query, compile_plan(plan, context, filter).clause(), plan.reading, context, filter)
+        def build(ours: Query, examples: Examples, context: Context) -> Json:
+            plan = make_plan(ours, examples, context, _strictness(False, strictness))
+            return hybrid(query, compile_plan(plan, context, filter).clause(), ours, context, filter)
 
-        return copy.deepcopy(self._planned(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, like, literal, build))
 
     def rescore(
         self,
@@ -230,16 +229,14 @@ class Ranker:
             filter: As for `query`.
         """
 
-        def build(planner: Planner, context: Context) -> Json:
-            cut, whole = (
-                compile_plan(planner(each), context, filter) for each in (_strictness(False, strictness), None)
-            )
-            neutral = max(whole.score(whole.best - (cut.best - cut.least)), 0)
-            either = [whole.clause(), constant(none_of([fields.OURS]), neutral)]
+        def build(ours: Query, examples: Examples, context: Context) -> Json:
+            plans = (make_plan(ours, examples, context, each) for each in (_strictness(False, strictness), None))
+            cut, whole = (compile_plan(plan, context, filter) for plan in plans)
+            either = [whole.clause(), constant(none_of([fields.OURS]), whole.score(cut.least))]
             query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
             return {"window_size": window, "query": query | {"score_mode": "total"}}
 
-        return copy.deepcopy(self._planned(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, like, literal, build))
 
     def read_as(self, text: str, *, literal: bool = False) -> list[Step]:
         """Returns how a query is read, as `search` does, for a caller of `query` or `rescore`.
@@ -248,7 +245,7 @@ class Ranker:
             text: As for `search`.
             literal: As for `search`.
         """
-        return self._planned(text, (), literal, lambda planner, _: planner(None).reading.steps)
+        return self._reading(text, (), literal, lambda query, _examples, _context: query.steps)
 
     def annotate(self, image: Image | str | Example, size: int = shown.SHOWN_WORDS) -> list[PredictedWord]:
         """Returns the words that the model predicts for any image, the likeliest first.
@@ -343,14 +340,15 @@ class Ranker:
                     raise
             live = self.live()
 
-    def _planned(
+    def _reading(
         self,
         text: str,
         like: Like | Sequence[Like],
         literal: bool,
-        use: Callable[[Planner, Context], T],
+        use: Callable[[Query, Examples, Context], T],
         portable: bool = True,
     ) -> T:
+        """Reads the query under the live model, and hands it to `use`."""
         parts, given = parse(text, literal), {}
         for number, item in enumerate([like] if isinstance(like, str | bytes | os.PathLike | Example) else like):
             name = item if isinstance(item, str) else f"image {number + 1}"
@@ -362,29 +360,29 @@ class Ranker:
             pointer = live.pointer
             with one_core(), ExitStack() as held:
                 slow_down = cache(lambda: held.enter_context(self.slow_lane()))
-                context = Context(self.engine, pointer, live.generation, slow_down, portable)
-                reading = read(parts, live.generation.lexicon, pointer.fields, pointer.language)
-                resolve(reading, context)
-                examples = [self._shown(part, given, reading, context) for part in reading.examples]
-                return use(lambda strictness: make_plan(reading, examples, context, strictness), context)
+                context = Context(self.engine, pointer, live.generation, slow_down, portable, self.weights)
+                query = read(parts, context, literal)
+                return use(
+                    query, [(part, self._encoded(part, given, query, context)) for part in query.examples], context
+                )
 
         return self.consistently(work)
 
-    def _shown(self, part: Part, given: Mapping[str, Example], reading: Reading, context: Context) -> Shown:
+    def _encoded(self, part: Part, given: Mapping[str, Example], query: Query, context: Context) -> EncodedExample:
         if not context.generation.number:
             raise NotFound("Pictures can be compared once the first few hundred have been read. Words work already.")
         context.before_slow_work()
         if example := given.get(part.value) or self._named_examples(part.value):
             # Words ask for something other than the picture itself.
-            return outside_example(example, context, find_copies=not part.negated and not reading.content)
+            return outside_example(example, context, find_copies=not part.negated and not query.has_text)
         document, hit = self.document(part.value, Live(context.pointer, context.generation))
         return stored_example(document, psm_of(hit)["fold"], context)
 
 
-def _kind(text: str, reading: Reading) -> str:
-    if reading.examples:
+def _kind(text: str, query: Query) -> str:
+    if query.examples:
         return "example"
-    if reading.text_decides:
+    if any(each.wanted.is_described for each in query.alternatives):
         return "description"
     return "words" if text.strip() else "browse"
 

@@ -1,6 +1,6 @@
 """What `Ranker` returns. These are plain dictionaries, and the same JSON that the HTTP API sends."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from psm_es.document.schema import Verdict
 
@@ -40,7 +40,7 @@ class Step(TypedDict):
     """How one part of a query was read."""
 
     kind: str
-    """`spelling`, `synonym`, `filter`, `negation`, `description`, `set aside` or `loosened`."""
+    """`spelling`, `synonym`, `filter`, `either`, `negation`, `description`, `set aside`, `withheld` or `loosened`."""
     typed: str
     read: str
     """What it was taken for. Empty if it was set aside."""
@@ -68,10 +68,14 @@ class Facets(TypedDict):
 
 class Results(TypedDict):
     hits: list[Hit]
+    near: list[Hit]
+    """The next best, under the cut-off, as far as the first page has room for them."""
     more: bool
     generation: int
     read_as: list[Step]
     total: NotRequired[int]
+    total_relation: NotRequired[Literal["eq", "gte"]]
+    """`gte` if there are more hits than were counted."""
     facets: NotRequired[Facets]
 
 

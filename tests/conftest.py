@@ -18,7 +18,18 @@ from secured import SecuredOpenSearch
 
 QUICK = {
     f"test_{name}.py"
-    for name in ("columns", "images", "ledger", "mixture", "model", "overlap", "reading", "tagger", "words")
+    for name in (
+        "columns",
+        "images",
+        "ledger",
+        "mixture",
+        "model",
+        "overlap",
+        "reading",
+        "tagger",
+        "vocabulary",
+        "words",
+    )
 }
 """Apart from tests that ask for an engine, these start no server and download nothing."""
 

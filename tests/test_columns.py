@@ -15,7 +15,7 @@ from psm_es.errors import PsmError
 from psm_es.query.ranges import range_filter
 from psm_es.text.dates import DAY_FIRST, periods
 from psm_es.text.numbers import as_number
-from psm_indexer.ingest.own.column_types import Tally
+from psm_indexer.ingest.own.column_types import ColumnType, Tally
 from psm_indexer.ingest.own.columns import Columns
 from test_sources import records
 
@@ -82,6 +82,22 @@ def test_a_range_compares_what_the_cells_mean(cells, bounds, found):
 def test_numbers_in_a_column_named_for_dates_are_dates(cells):
     assert Column(cells, name="Date added").within(gte="2019") == cells[1:]
     assert Column(cells, name="updates").summary["type"] == "number"
+
+
+@pytest.mark.parametrize(
+    ("cell", "years"),
+    [
+        ("exhibited 1843", [1843]),
+        ("1968, cast 1969", [1968]),
+        ("?c.1834", [1834]),
+        ("after c.1830–1", [1830, 1831]),
+        ("date not known", []),
+        ("31/02/2019", []),
+    ],
+)
+def test_a_year_among_a_cataloguers_remarks(cell, years):
+    assert ColumnType("date", is_dated=True).read(cell) == [f"{year}-01-01T00:00:00" for year in years]
+    assert ColumnType("date").read(cell) == []
 
 
 def test_a_cell_that_does_not_fit_is_reported():

@@ -360,6 +360,18 @@ def test_unknown_text_is_read_in_the_owners_words(site, drawings, tmp_path):
         assert 0 <= scores[-1] < scores[0] <= 1
 
 
+def test_a_specific_word_stays_specific_and_a_present_subject_is_a_hit(site, drawings):
+    site.run("index", Path(drawings[0][0]["path"]).with_name("manifest.jsonl"), environment=drawings[1])
+    taxis = {"1F695.png", "1F696.png"}
+    wanted = {"a green apple": {"1F34F.png"}, "taxi": taxis, "racing car": {"1F3CE.png"}, "pizza": {"1F355.png"}}
+    for query, pictures in (wanted | {"leopard": {"1F406.png"}, "Hund": {"1F415.png"}}).items():
+        found = ids(site.search(query))
+        assert (set(found[: len(pictures)]), len(found) < 12) == (pictures, True), query
+    assert set(ids(site.search("taxi or pizza"))) == {*ids(site.search("taxi")), *ids(site.search("pizza"))}
+    absent = site.search("washing machine", size=10)
+    assert (absent["hits"], len(absent["near"])) == ([], 10)
+
+
 @pytest.mark.parametrize(("as_tag", "steps"), [(1, ["synonym"]), (4, [])])
 def test_a_word_of_running_text_finds_a_tag_that_means_it_unless_the_owner_tags_with_it(
     site_on, nodes, drawings, tmp_path, as_tag, steps

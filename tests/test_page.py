@@ -131,6 +131,16 @@ def test_scrolling_loads_more_and_no_match_offers_the_nearest(page):
     expect(page.locator(".hit").first).to_be_visible()
 
 
+def test_the_nearest_follow_the_hits_apart(page):
+    search(page, "green dots")
+    near = page.get_by_role("region", name="Not matches, but the nearest")
+    expect(near.locator("img")).to_have_count(38)
+    assert ({id.rpartition("-")[0] for id in shown(page)}, near.get_by_role("checkbox").count()) == ({"green-dots"}, 0)
+    with page.expect_navigation():
+        near.locator(".open").first.click()
+    expect(page.get_by_role("link", name="Back to results")).to_be_visible()
+
+
 def test_an_uploaded_heic_with_text(page):
     heic = io.BytesIO()
     pillow_heif.from_pillow(draw("red", "dots", 33)).save(heic, quality=95)

@@ -7,8 +7,8 @@ import pytest
 from conftest import Site
 from pictures import ids, kinds, png, write_pictures
 from psm_es.document import sampling
-from psm_es.query import compile as compiling
-from psm_indexer.training import field_values, sample
+from psm_es.query import parts
+from psm_indexer.training import field_values, people, sample
 
 BRANDS = {"red": "Clarks", "green": "Franco Leone", "blue": "Öko Schuh"}
 MAPPING = {name: {"type": "keyword"} for name in ("path", "tags", "brand", "season", "artist")}
@@ -205,9 +205,9 @@ def test_past_the_caps_a_sample_keeps_rare_tags_every_name_and_the_ranking(site,
     for module, name, value in (
         (sample, "WITH_WORDS", 60),
         (sample, "WITHOUT_WORDS", 5),
-        (sample, "NAMES_AT_ONCE", 7),
+        (people, "NAMES_AT_ONCE", 7),
         (sampling, "LANDMARKS", 50),
-        (compiling, "SCAN_LIMIT", 10),
+        (parts, "SCAN_LIMIT", 10),
     ):
         monkeypatch.setattr(module, name, value)
     site.rows = write_pictures(site.folder, each=30)

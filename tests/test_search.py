@@ -121,6 +121,19 @@ def test_limits_are_named(shared):
         shared.search("red", offset=9999, size=2)
 
 
+def test_the_largest_queries_stay_within_the_engines_clauses(shared):
+    codes, words = [f"kx-{n}" for n in range(50)], ["red", "dots", "Dänemark", "Brücke"] * 25
+    for query in (
+        " ".join(words),
+        " ".join(codes),
+        " or ".join(words[:49]) + " July",
+        " or ".join(codes[:32]),
+        " ".join(f"-{word}" for word in words),
+        "like:red-dots-1 " + " or ".join(f"date:{2000 + n}" for n in range(32)),
+    ):
+        assert set(shared.search(query, explain=True, facets=True, size=5)) >= {"hits", "near"}
+
+
 def test_an_example_finds_its_kind_and_only_an_id_is_left_out(shared):
     assert kinds(shared.search("", "blue-dots-8", size=9)) == {"blue-dots"}
     assert "blue-dots-8" not in ids(shared.search("", "blue-dots-8", all=True))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from psm_es import PsmError
-from psm_es.query.parse import Part, parse
+from psm_es.query.syntax import Part, parse
 from psm_es.text.extraction import words_from
 from psm_es.text.numbers import as_number, readings
 from psm_es.text.restricted import is_restricted

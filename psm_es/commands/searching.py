@@ -11,7 +11,7 @@ from psm_es.errors import BadImage
 
 if TYPE_CHECKING:
     from psm_es.ranker import Ranker
-    from psm_es.results import PredictedWord
+    from psm_es.results import Hit, PredictedWord
     from psm_es.store.collection import Collection
 
 
@@ -29,6 +29,12 @@ def _allow_large_images() -> None:
 
 def _words(words: "list[PredictedWord]") -> str:
     return ", ".join(f"{entry['word']} {entry['probability']:.2f}" for entry in words)
+
+
+def _print_hits(hits: "list[Hit]") -> None:
+    for hit in hits:
+        say(f"{hit['score']:8.2f}  {hit['id']}  {hit['title'] or ', '.join(hit['tags'])}".rstrip())
+        say(*(f"{reason['points']:+16.2f}  {reason['kind']}: {reason['name']}" for reason in hit.get("why", ())))
 
 
 # Unknown options are words, so that `-people` needs no quotes.
@@ -75,10 +81,12 @@ def search(
         click.echo(
             plain(f"{step['kind']}: {step['typed']}" + (f" -> {step['read']}" if step["read"] else "")), err=True
         )
-    for hit in result["hits"]:
-        say(f"{hit['score']:8.2f}  {hit['id']}  {hit['title'] or ', '.join(hit['tags'])}".rstrip())
-        say(*(f"{reason['points']:+16.2f}  {reason['kind']}: {reason['name']}" for reason in hit.get("why", ())))
-    return None if result["hits"] else say("No good matches." + ("" if everything else " --all shows the nearest."))
+    _print_hits(result["hits"])
+    if not result["hits"]:
+        say("No good matches." + ("" if everything or result["near"] else " --all shows the nearest."))
+    if result["near"]:
+        say("", "Not matches, but the nearest:")
+    return _print_hits(result["near"])
 
 
 @click.command()

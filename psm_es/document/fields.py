@@ -14,6 +14,7 @@ HASH = "psm.hash"
 URLS = "psm.urls"
 PICTURES = "psm.pictures"
 PICTURE_IDS = "psm.picture_ids"
+ORIENTATION = "psm.orientation"
 UNREAD = "psm.unread"
 COPIES = "psm.fold"
 """The documents that are shown as one hit share this value."""
@@ -21,6 +22,8 @@ CARD = "psm.card"
 TAGS = "psm.tags"
 TEXT = "psm.text"
 FOUND = "psm.found"
+TITLE = "psm.title"
+WRITTEN = "psm.written"
 PEOPLE = "psm.people"
 REFUSED = "psm.refused"
 CORRECTED = "psm.corrected"
@@ -28,8 +31,9 @@ CONCEPTS = "psm.concepts"
 SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
-_GIVEN = "format id stamp images hash record corrections edition tags text found terms people refused unread"
-GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), f"{EMBEDDING}*", f"{VECTOR}*", f"{KNN}*")]
+_GIVEN = "format id stamp images hash record corrections unread"
+_WORDS = "edition tags text found title written terms people refused"
+GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), *_WORDS.split(), f"{EMBEDDING}*", f"{VECTOR}*", f"{KNN}*")]
 """What `Document.of` reads."""
 WHOLE = ["*", f"psm.{VECTOR}*"]
 """All of `_source`. Elasticsearch 9.2 returns a vector only if it is named."""
@@ -101,6 +105,7 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
     lookup = {"type": "keyword", "doc_values": False}
     counted = {"type": "keyword"}
     kept = {"type": "object", "enabled": False}
+    positions = {"type": "text", "analyzer": "whitespace", "norms": False}
     predicted = {
         "generation": {"type": "integer"},
         "scores": dialect.sparse,
@@ -118,7 +123,9 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
         "whole": dialect.sparse,
         "card": {"type": "binary", "doc_values": True},
         "concepts": dialect.sparse,
-        **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found"), lookup),
+        "title": positions | {"copy_to": WRITTEN},
+        "written": positions,
+        **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found", "orientation"), lookup),
         **dict.fromkeys(("fold", "picture_ids", "tags", "text", "people"), counted),
         **dict.fromkeys(("images", "record", "terms", "corrections"), kept),
         **predicted,

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import math
 from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
@@ -16,6 +17,7 @@ EMBEDDING = "embedding"
 VECTOR = "vector"
 KNN = "knn"
 """How the keys of embeddings start, and of what the engine compares. What follows is the suffix of their encoder."""
+SQUARE_TOLERANCE = 0.01
 
 
 class Verdict(TypedDict):
@@ -37,6 +39,12 @@ class Image:
     height: int
     codes: dict[str, bytes] = field(default_factory=dict)
     """Its embedding under each encoder's suffix, one signed byte a dimension."""
+
+    @property
+    def orientation(self) -> str:
+        if math.isclose(self.width, self.height, rel_tol=SQUARE_TOLERANCE):
+            return "square"
+        return "landscape" if self.width > self.height else "portrait"
 
 
 @dataclass
@@ -69,6 +77,9 @@ class Words:
     """Every word of the tags, title and captions."""
     found: list[str] = field(default_factory=list)
     """What else finds the document: other spellings of its text, and the words of its columns and file names."""
+    title: str = ""
+    written: list[str] = field(default_factory=list)
+    """The terms of the title, and of every other value, in order."""
     terms: dict[str, float] = field(default_factory=dict)
     """n(w, f), from which models learn: 1 for a tag, and less for a word of running text."""
     people: list[str] = field(default_factory=list)
@@ -129,6 +140,7 @@ class Document:
             "images": [_stored_image(image) for image in self.images],
             "hash": [image.hash for image in self.read_images],
             "picture_ids": [image.picture for image in self.read_images],
+            "orientation": next((image.orientation for image in self.read_images), ""),
             "unread": self.unread,
             "urls": [url_key(image.location) for image in self.read_images if is_url(image.location)],
             "record": {name: value for name, value in vars(self.description).items() if value},

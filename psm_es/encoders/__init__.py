@@ -34,6 +34,8 @@ class Space:
     """The sentence in which it reads a word best. Empty if it cannot read text."""
     module: str
     """The module whose `load(space)` returns the encoder."""
+    match_cosine: float | None = None
+    """The cosine of a picture to a word for what it shows, if that is about the same in any collection."""
 
     @property
     def reads_text(self) -> bool:
@@ -44,7 +46,7 @@ class Space:
 
 
 SPACES = {
-    "siglip2": Space("siglip2", "siglip2-base-patch16-224/1", 768, 224, "{}", "psm_es.encoders.siglip.runtime"),
+    "siglip2": Space("siglip2", "siglip2-base-patch16-224/1", 768, 224, "{}", "psm_es.encoders.siglip.runtime", 0.105),
     "siglip": Space("siglip", "siglip-base-patch16-224/1", 768, 224, PHOTO_OF, "psm_es.encoders.siglip.runtime"),
     "classic": Space("classic", "classic/1", 160, 224, "", "psm_es.encoders.classic"),
 }

@@ -86,6 +86,22 @@ class Engine:
         body = {"query": query or {"match_all": {}}, "size": 0, "track_total_hits": True}
         return int(self.search(index, body)["hits"]["total"]["value"])
 
+    def search_each(self, index: str, bodies: Sequence[Json]) -> list[Json]:
+        """Several searches in one request. One that the cluster forbids as too expensive finds nothing."""
+        lines = b"".join(b"{}\n" + to_json(body) + b"\n" for body in bodies)
+        replies = self.request("POST", path_of(index, "_msearch"), lines)["responses"] if bodies else []
+        for reply in replies:
+            if "error" in reply and "allow_expensive_queries" not in str(reply["error"]):
+                raise refusal(reply["status"], reply)
+        return [
+            {"hits": {"total": {"value": 0}, "hits": []}} if "error" in each else _complete(each) for each in replies
+        ]
+
+    def count_each(self, index: str, queries: Sequence[Json], most: int) -> list[int]:
+        """How many documents each query finds, up to `most`. Counting stops there, which is fast."""
+        replies = self.search_each(index, [{"query": query, "size": 0, "track_total_hits": most} for query in queries])
+        return [min(reply["hits"]["total"]["value"], most) for reply in replies]
+
     def refresh(self, index: str) -> None:
         self.request("POST", path_of(index, "_refresh"))
 

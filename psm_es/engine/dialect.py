@@ -19,6 +19,15 @@ def less(query: Json, points: float) -> Json:
     }
 
 
+def more(query: Json, points: float) -> Json:
+    """Scores `points` more than the query. They may be negative, as for `less`."""
+    return (
+        {"function_score": {"query": query, "weight": points, "boost_mode": "sum"}}
+        if points > 0
+        else less(query, -points)
+    )
+
+
 def at_least(query: Json, points: float) -> Json:
     return {"function_score": {"query": query, "min_score": points}}
 

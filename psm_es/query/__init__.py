@@ -1,1 +1,1 @@
-"""From a query's text to hits, in order: `parse`, `reading`, `resolving`, `roles`, `plan`, `compile`, `search`."""
+"""From a query's text to hits, in order: `syntax`, `reader`, `cutoff`, `compile`, `results`."""

@@ -43,7 +43,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Shown:
+class EncodedExample:
     """An example under the live model."""
 
     vector: Floats
@@ -55,24 +55,27 @@ class Shown:
     id: str = ""
     """Set if it is a document of the collection, which is then left out of its own results."""
 
+    def left_out(self, with_copies: bool) -> list[Json]:
+        return [{"ids": {"values": [self.id]}}, *(self.itself if with_copies else [])] if self.id else []
 
-def stored_example(document: Document, copies_key: str, context: Context) -> Shown:
+
+def stored_example(document: Document, copies_key: str, context: Context) -> EncodedExample:
     codes = real_codes(document, context.generation)
     if not len(codes):
         raise PsmError(f"{document.id!r} has no picture to compare with.")
     assessment = assess([document], context.generation)
     itself = [{"term": {fields.COPIES: copies_key}}]
-    return Shown(
+    return EncodedExample(
         unit(unit(codes).mean(axis=0)), assessment.beliefs[0], assessment.prediction.concepts[0], itself, document.id
     )
 
 
-def outside_example(example: Example, context: Context, find_copies: bool) -> Shown:
+def outside_example(example: Example, context: Context, find_copies: bool) -> EncodedExample:
     vector = example.vector(context.generation.space)
     prediction = context.generation.model.predict(vector[None])
     ids = _nearest(vector, example.hash, prediction.concepts[0], context) if find_copies else []
     itself = [{"ids": {"values": ids}}] if ids else []
-    return Shown(vector, prediction.probabilities[0], prediction.concepts[0], itself)
+    return EncodedExample(vector, prediction.probabilities[0], prediction.concepts[0], itself)
 
 
 def near_concepts(posteriors: Floats, count: int, context: Context) -> Json:

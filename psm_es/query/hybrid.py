@@ -6,30 +6,34 @@ from psm_es.document.fields import OURS
 from psm_es.engine.dialect import Json
 from psm_es.query.clauses import none_of
 from psm_es.query.context import Context
-from psm_es.query.reading import Reading
-from psm_es.query.terms import Role
+from psm_es.query.reader import Query
 
-BESIDE = 0.05
-"""What the owner's best hit adds to our score of 0 to 1, where we understand every word of the query."""
+BESIDE = 0.01
+"""What the owner's best hit adds to our score of 0 to 1, where we have seen all that their query can."""
 ALONE = 1.1
-"""The same where we do not, since the owner's query may, and on a document that lacks our field.
-Over 1, so that it comes before a hit that is only ours."""
+"""The same where we have not, and on a document that lacks our field. Over 1, so that it comes before a hit that is
+only ours."""
+MOST_FIELDS = 100
 
 
-def hybrid(theirs: Json, ours: Json, reading: Reading, context: Context, filters: Sequence[Json]) -> Json:
+def hybrid(theirs: Json, ours: Json, query: Query, context: Context, filters: Sequence[Json]) -> Json:
     """BM25 has no scale of its own, so the engine is first asked for the best score that `theirs` gives."""
     probe = {"query": {"bool": {"must": theirs, "filter": list(filters)}}, "size": 1, "_source": False}
     best = context.engine.search(context.pointer.index, probe | {"track_total_hits": False})["hits"]["max_score"] or 1
-    share = BESIDE if _is_understood(reading, context.pointer.language) else ALONE
+    share = ALONE if _may_know_more(query, context) else BESIDE
     weights = [{"filter": none_of([OURS]), "weight": ALONE / best}, {"weight": share / best}]
     scaled = {"function_score": {"query": theirs, "functions": weights, "score_mode": "max"}}
     return {"bool": {"should": [ours, scaled], "minimum_should_match": 1, "filter": list(filters)}}
 
 
-def _is_understood(reading: Reading, language: str) -> bool:
-    """Not if a word was set aside, or is one that the text encoder can only guess at, such as a product's code."""
-    if reading.examples:  # The owner's query cannot see the picture.
-        return True
-    if any(step["kind"] == "set aside" for step in reading.steps):
+def _may_know_more(query: Query, context: Context) -> bool:
+    """Whether the query has a code that we lack, or a word that only stands in a field that we do not read."""
+    if query.examples:  # The owner's query cannot see the picture.
         return False
-    return all(term.is_known or term.is_ordinary(language) for term in reading.content if term.role is Role.LOOSE)
+    unmatched = [token for each in query.alternatives for token in each.wanted.unmatched]
+    if any(token.has_digit for token in unmatched):
+        return True
+    unread = (field for field in context.pointer.fields.values() if not field.get("words"))
+    paths = [path for field in unread if (path := field.get("text") or field.get("exact"))][:MOST_FIELDS]
+    probes = [{"multi_match": {"query": token.typed, "fields": paths, "lenient": True}} for token in unmatched]
+    return bool(paths) and any(context.count(probes))

@@ -1,175 +1,75 @@
-"""What a query's parts say, as far as the model's words tell. No encoder and no engine is needed for this."""
+"""The score that weighs candidate meanings, and the best path through them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from collections.abc import Iterable
+from dataclasses import dataclass
+from heapq import nlargest
 
-from psm_es.document.fields import TAGS
-from psm_es.engine.dialect import Json
-from psm_es.errors import PsmError
-from psm_es.query.bounds import take_ranges
-from psm_es.query.filters import field_filters, find_field, has_value
-from psm_es.query.negation import split_negations
-from psm_es.query.parse import Part
-from psm_es.query.ranges import range_filter
-from psm_es.query.terms import BREAK, Role, Term, split_terms
-from psm_es.results import Step
-from psm_es.store.lexicon import Lexicon
-from psm_es.store.source import FieldSpec
-from psm_es.text.matching import unaccented
-from psm_es.text.words import key, tokens
+from psm_es.query.meanings.candidate import TERMS, Candidate, Kind
+from psm_es.query.weights import Weights
 
-MAX_TOKENS = 100
-MAX_EXAMPLES = 16
-MAX_FILTERS = 64
-SHORT = 4
-"""More terms than this are a sentence, which the text encoder reads better than its words add up."""
-_SIGNS = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
+BEAM = 8
 
 
-@dataclass
-class Condition:
-    """A filter on the owner's fields or tags."""
-
-    way: Json
-    negated: bool = False
-    ways: Sequence[Json] = ()
-    """The other ways to read it, the strictest first. `resolving` takes the first that any document passes."""
-
-
-@dataclass
+@dataclass(frozen=True)
 class Reading:
-    terms: list[Term] = field(default_factory=list)
-    """What is wanted, in order and with the fillers."""
-    unwanted: list[list[Term]] = field(default_factory=list)
-    keywords: list[Term] = field(default_factory=list)
-    """From `word:`: a filter on tags and confident words."""
-    examples: list[Part] = field(default_factory=list)
-    concepts: list[Part] = field(default_factory=list)
-    conditions: list[Condition] = field(default_factory=list)
-    typed: str = ""
-    """The wanted words with their punctuation, if nothing was taken from among them."""
-    steps: list[Step] = field(default_factory=list)
-    """What the reply's `read_as` says."""
+    """One candidate for each stretch of the tokens."""
 
-    # Set by `resolving`.
-    text: str = ""
-    """What the text encoder is to read; empty if the terms speak for themselves."""
-    text_decides: bool = False
-    """Whether a hit must fit that text. If not, the text only orders the hits."""
+    path: tuple[Candidate, ...] = ()
+    priors: float = 0.0
+    terms: int = 0
+    described: int = 0
+    function_words: int = 0
 
-    @property
-    def content(self) -> list[Term]:
-        return [term for term in self.terms if term.role is not Role.FILLER]
-
-    @property
-    def is_sentence(self) -> bool:
-        return len(self.content) > SHORT
-
-    @property
-    def is_prose(self) -> bool:
-        """Whether it is long, or has small words between its terms."""
-        return self.is_sentence or len(self.terms) > len(self.content)
-
-    def note(self, kind: str, typed: str, read: str = "") -> None:
-        self.steps.append({"kind": kind, "typed": typed, "read": read})
-
-
-def read(parts: Sequence[Part], lexicon: Lexicon, fields: Mapping[str, FieldSpec], language: str) -> Reading:
-    reading = Reading()
-    _check("words", sum(max(1, len(tokens(part.value))) for part in parts if _is_worded(part, fields)), MAX_TOKENS)
-    words = [part for part in parts if not _take_operator(reading, part, lexicon, fields, language)]
-    words = [replace(part, value=f"{part.field}:{part.value}") if part.field else part for part in words]
-    _check("example images", len(reading.examples), MAX_EXAMPLES)
-    _check("filters", len(parts) - len(words), MAX_FILTERS)
-
-    # Neighbouring plain words are read together, so that `polar bear` finds the tag without quotes.
-    for is_plain, run in groupby(words, lambda part: not (part.negated or part.quoted or part.weight != 1)):
-        for part in [Part(" ".join(part.value for part in run))] if is_plain else run:
-            text = _take_ranges(reading, part.value, fields) if is_plain else part.value
-            terms = split_terms(text, lexicon, language)
-            if not is_plain:
-                terms = [replace(term, quoted=part.quoted, weight=part.weight) for term in _kept_whole(terms)]
-            if part.negated:
-                reading.unwanted += [terms] if terms else []
-            else:
-                reading.terms += terms
-    reading.terms, said = split_negations(_without_field_names(reading.terms), language)
-    reading.unwanted += said
-    reading.terms = _kept_whole(reading.terms) if len(parts) == len(words) and not reading.unwanted else reading.terms
-    if not said and not reading.steps:
-        reading.typed = " ".join(part.value for part in words if not part.negated)
-    return reading
-
-
-def _check(what: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise PsmError(f"A query may have {limit} {what}, and this one has {count}.")
-
-
-def _is_worded(part: Part, fields: Mapping[str, FieldSpec]) -> bool:
-    return part.field.lower() not in ("like", "tag") and not find_field(fields, part.field)
-
-
-def _take_operator(
-    reading: Reading, part: Part, lexicon: Lexicon, fields: Mapping[str, FieldSpec], language: str
-) -> bool:
-    """Adds a part of the form `name:value` to the reading. False if it is only words."""
-    kind = part.field.lower()
-    if not kind:
-        return False
-    if kind == "like":
-        reading.examples.append(part)
-    elif kind == "tag":
-        reading.conditions.append(Condition({"term": {TAGS: key(part.value, language)}}, part.negated))
-    elif described := find_field(fields, part.field):
-        ways = field_filters(described, part.value, part.quoted)
-        usual = lexicon.values.get(unaccented(key(part.value, language)), ())
-        is_usual = any(name.lower() == kind and value.lower() == part.value.lower() for name, value in usual)
-        reading.conditions.append(
-            Condition(
-                has_value(described, part.value) if len(ways) > 1 else ways[0],
-                part.negated,
-                () if is_usual and part.value.isascii() else ways,
-            )
+    def then(self, candidate: Candidate, weights: Weights) -> "Reading":
+        kind = candidate.kind
+        return Reading(
+            (*self.path, candidate),
+            self.priors + prior(candidate, weights),
+            self.terms + (kind in TERMS),
+            self.described + (candidate.end - candidate.start) * (kind is Kind.DESCRIBED),
+            self.function_words + (kind is Kind.FUNCTION_WORD),
         )
-    elif kind == "word":
-        column = lexicon.columns.get(word := key(part.value, language))
-        term = Term(tokens(part.value), word, {} if column is None else {column: 1.0}, private=True, quoted=True)
-        reading.unwanted.append([term]) if part.negated else reading.keywords.append(term)
-    elif kind == "concept" and part.value.isdecimal() and len(part.value) < 6:
-        reading.concepts.append(part)
+
+    def score(self, weights: Weights) -> float:
+        if self.described:
+            return self.priors - weights.opening - weights.sentence * self.terms * self.described
+        return self.priors + weights.word * self.function_words
+
+    def of_kind(self, *kinds: Kind) -> list[Candidate]:
+        return [candidate for candidate in self.path if candidate.kind in kinds]
+
+
+def prior(candidate: Candidate, weights: Weights) -> float:
+    """For its kind and length, with its support in the collection."""
+    if candidate.kind in (Kind.DESCRIBED, Kind.FUNCTION_WORD):
+        each = 0.0
+    elif candidate.kind in (Kind.FILTER, Kind.NOT, Kind.OR):
+        each = weights.name
     else:
-        return False
-    if kind != "like" and not (kind == "word" and part.negated):
-        reading.note("filter", str(part), str(part))
-    return True
+        each = getattr(weights, candidate.kind.value)
+    size = candidate.end - candidate.start if candidate.size is None else candidate.size
+    return (
+        size * each
+        + max(size - 1, 0) * weights.join
+        + candidate.support * (weights.share if candidate.is_plain_word else 1)
+    )
 
 
-def _take_ranges(reading: Reading, text: str, fields: Mapping[str, FieldSpec]) -> str:
-    rest, ranges = take_ranges(text, fields)
-    for said in ranges:
-        try:
-            way = range_filter(find_field(fields, said.field) or {}, said.bounds)
-        except PsmError:  # There is no such field, or its values cannot be compared with this.
-            reading.note("set aside", said.typed)
-            continue
-        reading.conditions.append(Condition(way))
-        parts = (Part(_SIGNS[side] + bound, said.field) for side, bound in said.bounds.items())
-        reading.note("filter", said.typed, " ".join(map(str, parts)))
-    return rest
-
-
-def _kept_whole(terms: list[Term]) -> list[Term]:
-    """Words that are nothing but fillers are meant after all: `the who`, `"no"`."""
-    if any(term.role is not Role.FILLER for term in terms):
-        return terms
-    return [replace(term, role=Role.REQUIRED) for term in terms if term.key != BREAK]
-
-
-def _without_field_names(terms: list[Term]) -> list[Term]:
-    """In `year 2011` and `brand clarks`, the first word only says which field has the second."""
-    for name, term in pairwise(terms):
-        if named := [pair for pair in term.values if pair[0].lower() == name.text]:
-            name.role, term.values = Role.FILLER, named
-    return terms
+def best_reading(candidates: Iterable[Candidate], length: int, weights: Weights) -> Reading | None:
+    """By beam search. None if the candidates leave a token out."""
+    starting: list[list[Candidate]] = [[] for _ in range(length)]
+    for candidate in candidates:
+        starting[candidate.start].append(candidate)
+    # Paths that agree in these counts score alike from there on, so only the best of them goes on.
+    ending: list[dict[tuple[int, int], Reading]] = [{(0, 0): Reading()}, *({} for _ in range(length))]
+    for place, following in enumerate(starting):
+        # A description may pay for itself only later, so the path with the fewest terms always stays.
+        states = ending[place]
+        beam = nlargest(BEAM, states, key=lambda state: states[state].score(weights))
+        for state in dict.fromkeys([*beam, *sorted(states)[:2]]):
+            for candidate in following:
+                longer = states[state].then(candidate, weights)
+                held = ending[candidate.end].setdefault((longer.terms, longer.described), longer)
+                if longer.score(weights) > held.score(weights):
+                    ending[candidate.end][longer.terms, longer.described] = longer
+    return max(ending[length].values(), key=lambda reading: reading.score(weights), default=None)

@@ -17,7 +17,7 @@ from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
 from psm_es.store.versions import from_stored
 from psm_es.text.matching import unaccented
-from psm_es.vectors import Floats
+from psm_es.vectors import Floats, unit
 
 Values = dict[str, Any]
 
@@ -32,7 +32,7 @@ class Generation:
     load: Callable[[str], Values]
     landmarks: Landmarks | None = None
     """Set by whoever first needs them."""
-    kin: dict[int, dict[int, float]] = field(default_factory=dict)
+    synonyms: dict[int, dict[int, float]] = field(default_factory=dict)
     """The tags that a word also stands for, as far as queries have worked them out."""
 
     @cached_property
@@ -72,6 +72,15 @@ class Generation:
         lexicon = self.lexicon
         names: Floats = (self.training["names"][: len(lexicon.labels)] - lexicon.text_centre) / lexicon.word_level
         return names
+
+    @cached_property
+    def unit_names(self) -> Floats:
+        return unit(self.names)
+
+    @cached_property
+    def reversed_words(self) -> list[str]:
+        """The owner's words spelled backwards, in order, so that those with one ending stand together."""
+        return sorted(word[::-1] for word in self.spelled_words if word.isalpha())
 
     @cached_property
     def concept_naming(self) -> Floats:

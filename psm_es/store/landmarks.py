@@ -48,6 +48,24 @@ class Landmarks:
             shown *= np.max([self.of_word(column) for column in columns], axis=0)
         return shown
 
+    def common_words(self, least: int) -> set[int]:
+        """Those that so many images confidently have."""
+        return set(np.flatnonzero(self._word_counts >= least).tolist())
+
+    @cached_property
+    def _word_counts(self) -> Indices:
+        return np.bincount(self.words[self.probabilities >= CONFIDENT])
+
+    def lift(self, first: Iterable[int], second: Iterable[int]) -> float:
+        """How many times as often as by chance an image has one of the `first` words and one of the `second`."""
+        return lift(self.showing([first]), self.showing([second]))
+
     def showing(self, terms: Iterable[Iterable[int]]) -> Mask:
         """(N,) the images that confidently have one word of each term."""
         return self.of_terms(terms) >= CONFIDENT
+
+
+def lift(first: Mask, second: Mask) -> float:
+    """How many times as often as by chance both hold. With too few images to tell, it tends to one."""
+    expected = first.sum() * second.sum() / max(len(first), 1)
+    return float(((first & second).sum() + 0.5) / (expected + 0.5))

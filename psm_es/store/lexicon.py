@@ -36,6 +36,10 @@ class Lexicon:
     """Keys that so many columns and file names have that they say nothing there. None if that was not counted."""
     rules: str = ""
     """The word rules that its keys were made under."""
+    people: list[str] = field(default_factory=list)
+    """Keys of people's names."""
+    query_centre: Floats | None = None
+    """The mean vector of some of the owner's captions or titles, if there are enough."""
 
     def under_current_rules(self, language: str) -> "Lexicon":
         """Also knows its words by the keys that today's rules give them."""
@@ -64,6 +68,11 @@ class Lexicon:
         return {form: word for word in self.columns if (form := unaccented(word).replace(" ", "")) not in idle}
 
     @cached_property
+    def longest(self) -> int:
+        """The most tokens that a word may be typed as."""
+        return max((word.count(" ") for word in self.columns), default=0) + 2
+
+    @cached_property
     def tags(self) -> frozenset[int]:
         return frozenset(self.tag_words)
 
@@ -77,6 +86,16 @@ class Lexicon:
     def withheld_keys(self) -> frozenset[str]:
         """Without accents."""
         return frozenset(map(unaccented, self.withheld))
+
+    @cached_property
+    def names(self) -> dict[str, list[tuple[str, str, str]]]:
+        """Each word of a value or a person's name, with its keys, fields and values. A person has no field."""
+        named = [(word, *pair) for word, pairs in self.values.items() for pair in pairs]
+        found: dict[str, list[tuple[str, str, str]]] = {}
+        for entry in [*named, *((unaccented(name), "", name) for name in sorted({*self.people, *self.withheld}))]:
+            for part in set(entry[0].split()):
+                found.setdefault(part, []).append(entry)
+        return found
 
     @cached_property
     def placeholder_pictures(self) -> frozenset[str]:

@@ -24,6 +24,7 @@ _YEARS = re.compile(
     r"(?:(?:ca?\.?|circa|about|around|um|vers|[~?]) ?)?(?P<first>\d{4})"
     r"(?:(?P<decade>'?s)| ?(?:[-–—/]|to) ?(?:c\. ?)?(?P<last>\d{1,2}|\d{4}))?\??"
 )
+_REMARKED = re.compile(r"(?<![\w/-])(?<!\d\.)(?P<years>(?P<year>\d{4})(?:'?s|[-–]\d{1,4})?)(?![\w/-]|\.\d)")
 _MONTH_OF_YEAR = re.compile(r"\d{4}[-/](0[1-9]|1[0-2])")
 _COMPACT = re.compile(r"([12]\d{3})(\d\d)(\d\d)")
 # Prices and version numbers.
@@ -61,6 +62,12 @@ def periods(text: str) -> dict[str, Period]:
             start = day.start.replace(hour=hour, minute=int(clock["minute"]), second=int(clock["second"] or 0))
             found[convention] = Period(start, start + length)
     return found
+
+
+def first_years(text: str) -> dict[str, Period]:
+    """As `periods`, for a year among a cataloguer's remarks: `exhibited 1843`, `1968, cast 1969`, `?c.1834`."""
+    found = _REMARKED.search(text[: 4 * _LONGEST].lower())
+    return periods(found["years"]) or periods(found["year"]) if found else {}
 
 
 @lru_cache(maxsize=50_000)

@@ -5,7 +5,7 @@ from functools import cache
 from psm_es.text.words import function_words
 
 _NEGATIONS = {
-    "en": "not no non except excluding without minus",
+    "en": "not no non except excluding without minus never neither",
     "cs": "ne bez kromě",
     "da": "ikke uden undtagen ingen",
     "de": "nicht ohne außer ausser kein keine keinen keinem keiner",
@@ -18,24 +18,15 @@ _NEGATIONS = {
     "ru": "не без кроме",
     "sv": "inte utan utom ingen inga",
 }
-_ALTERNATIVES = {
-    "en": "or nor and",
-    "cs": "nebo ani a",
-    "da": "eller og",
-    "de": "oder und noch",
-    "es": "o ni y",
-    "fr": "ou ni et",
-    "it": "o né e",
-    "nl": "of noch en",
-    "pl": "lub ani i",
-    "pt": "ou nem e",
-    "ru": "или ни и",
-    "sv": "eller och",
-}
+_OR = {"en": "or nor", "cs": "nebo ani", "da": "eller", "de": "oder noch", "es": "o ni", "fr": "ou ni", "it": "o né"}
+_OR |= {"nl": "of noch", "pl": "lub ani", "pt": "ou nem", "ru": "или ни", "sv": "eller"}
+_AND = {"en": "and", "cs": "a", "da": "og", "de": "und", "es": "y", "fr": "et", "it": "e", "nl": "en", "pl": "i"}
+_AND |= {"pt": "e", "ru": "и", "sv": "och"}
 _ABOUT_THE_SEARCH = (
-    "photo photos picture pictures image images show find showing please like similar same one ones version "
-    "color colors colour colours size"
+    "photo photos picture pictures image images please similar same one ones version color colors colour colours size"
 )
+LEADING = frozenset(("show", "find", "showing", "like", "either"))
+"""Words that say nothing if others follow them. At the end they name something: `dog show`."""
 BOUNDS = {
     "lt": "<|under|below|less than|cheaper than|unter|weniger als|moins de|menos de|meno di|onder",
     "lte": "<=|≤|up to|at most|max|bis|jusqu'à|hasta|fino a|tot",
@@ -49,7 +40,26 @@ TIME_BOUNDS = {
     "gt": "after|nach|après|después de",
     "gte": "since|seit|depuis|desde",
 }
+BETWEEN = ("between", "from", "zwischen", "von", "entre")
+UP_TO = ("and", "to", "until", "und", "bis", "et", "y")
+"""What comes before each end of a range."""
+SALE = ("sale", "special", "discount", "offer", "reduced", "angebot", "aktion", "sonder", "promo", "solde", "oferta")
+"""In the name of a price that replaces the regular one."""
+NOT_FOR_SHOPPERS = (
+    *("whole", "cost", "compare", "purchase", "trade", "supplier", "dealer", "msrp", "rrp", "list", "old", "unit"),
+    *("shipping", "einkauf", "handler", "grosshandel", "uvp", "achat", "compra"),
+)
+"""In the name of a price that is not what a shopper pays."""
 PRICES = ("price", "preis", "prix", "precio", "prezzo", "prijs", "preço", "cena", "pris", "cost")
+MONTHS = {
+    "en": "january february march april may june july august september october november december",
+    "de": "januar februar märz april mai juni juli august september oktober november dezember",
+    "es": "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "fr": "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "it": "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "nl": "januari februari maart april mei juni juli augustus september oktober november december",
+    "pt": "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+}
 YEARS = ("year", "jahr", "année", "año", "anno", "jaar", "ano", "rok")
 
 
@@ -65,13 +75,17 @@ def negations(language: str) -> frozenset[str]:
 
 
 @cache
-def alternatives(language: str) -> frozenset[str]:
-    """The words that carry a negation on: `without cars or people`."""
-    return _both(_ALTERNATIVES, language)
+def disjunctions(language: str) -> frozenset[str]:
+    return _both(_OR, language)
+
+
+@cache
+def conjunctions(language: str) -> frozenset[str]:
+    return _both(_AND, language)
 
 
 @cache
 def fillers(language: str) -> frozenset[str]:
     """Words that name nothing in a picture."""
-    shaping = negations(language) | alternatives(language)
+    shaping = negations(language) | disjunctions(language) | conjunctions(language) | LEADING
     return function_words(language) | function_words("en") | shaping | frozenset(_ABOUT_THE_SEARCH.split())

@@ -1,5 +1,7 @@
-"""The looser spellings by which text is found: without accents, codes joined and split, characters in pairs."""
+"""The forms by which text is found: its terms in order, and looser spellings of its words."""
 
+import hashlib
+import unicodedata
 from functools import lru_cache
 from itertools import pairwise
 
@@ -8,7 +10,14 @@ from anyascii import anyascii
 
 from psm_es.text.words import MAX_WORD, is_unspaced, singular, tokens
 
-_ACCENTED = regex.compile(r"(?V1)[\p{Latin}--\p{ASCII}]")
+START, END = "^", "$"
+"""The terms that a stored value stands between, so that a phrase can ask for all of it."""
+
+_ACCENTED = regex.compile(r"(?V1)[\p{Latin}--\p{ASCII}]|(?<=\p{Latin})\p{M}")
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
+_HANGUL = regex.compile(r"\p{Hangul}+")
+_NUMBER = regex.compile(r"(\d+(?:[.,]\d+)*)")
+_GROUPED = regex.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _CODE_PIECE = regex.compile(r"\p{N}+|\P{N}+")
 _CHUNK = regex.compile(r"[^\s,;]+")
 
@@ -22,7 +31,23 @@ def unaccented(word: str) -> str:
 def spellings(token: str, language: str) -> set[str]:
     """A typed token finds a written one if they share one of these."""
     stem = singular(token, language)
-    return {stem, unaccented(stem), singular(unaccented(token), language)}
+    return {stem, unaccented(stem), singular(unaccented(token), language), unaccented(stem.translate(_UMLAUTS))}
+
+
+def sequence(text: str, language: str) -> list[str]:
+    """The terms that a phrase is matched by. A number is one, apart from its letters: `1,5m` gives `1.5` and `m`."""
+    terms: list[str] = []
+    for place, piece in enumerate(_NUMBER.split(unicodedata.normalize("NFKC", text))):
+        if place % 2:
+            terms.append(piece.replace(",", "" if _GROUPED.fullmatch(piece) else ".")[:MAX_WORD])
+        else:
+            terms += (unaccented(singular(token, language)) for token in tokens(piece))
+    return terms
+
+
+def title_key(title: str, language: str) -> str:
+    """What finds a document by its whole title, in one lookup."""
+    return "=" + hashlib.sha256(" ".join(sequence(title, language)).encode(errors="replace")).hexdigest()[:10]
 
 
 def pairs(found: list[str]) -> list[str]:
@@ -48,6 +73,8 @@ def search_keys(text: str, language: str) -> list[str]:
             keys += sorted(spellings(token, language))
             if not token.isalpha():
                 keys += _CODE_PIECE.findall(token)
+            if _HANGUL.fullmatch(token):  # Korean joins its particles to the end of a word.
+                keys += (token[:end] for end in range(2, len(token)))
         keys += pairs(found)
         if len(found) > 1 and not any(map(is_unspaced, found)):
             keys.append(joined(found, language))

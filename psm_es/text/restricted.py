@@ -36,7 +36,8 @@ _PERSONS = _words(
     "person people man woman male female adult child boy girl baby toddler kid teen teenager youth senior elder "
     "family couple lady guy gentleman mother father parent son daughter sister brother grandmother grandfather wife "
     "husband bride groom friend student teacher worker businessman businesswoman doctor nurse patient model athlete "
-    "player soldier monk nun priest pilgrim worshipper tourist community crowd face skin american"
+    "player soldier monk nun priest pilgrim worshipper tourist community crowd face skin american human "
+    "someone somebody hair eye feature folk individual"
 )
 _PHRASES = {"middle eastern", "down syndrome", "mental health", "mixed race", "pacific islander"}
 
@@ -95,9 +96,21 @@ def is_trait_pair(first: str, second: str) -> bool:
     )
 
 
+def is_trait(word: str) -> bool:
+    """Whatever it is said of."""
+    return word in _TRAITS or bool(_FOREIGN_TRAITS.fullmatch(unaccented(word)))
+
+
+def is_trait_of_people(word: str) -> bool:
+    """Unless it is said of a thing."""
+    return word in _TRAITS_OF_PEOPLE or bool(_FOREIGN_TRAITS_OF_PEOPLE.fullmatch(unaccented(word)))
+
+
+def is_person(word: str) -> bool:
+    return word in _PERSONS or bool(_FOREIGN_PERSONS.fullmatch(unaccented(word)))
+
+
 def is_restricted(word: str) -> bool:
     parts = word.split() or [word]
-    sensitive = not _TRAITS.isdisjoint(parts) or parts[-1] in _TRAITS_OF_PEOPLE
-    sensitive |= any(map(_FOREIGN_TRAITS.fullmatch, map(unaccented, parts)))
-    sensitive |= bool(_FOREIGN_TRAITS_OF_PEOPLE.fullmatch(unaccented(word)))
+    sensitive = any(map(is_trait, parts)) or parts[-1] in _TRAITS_OF_PEOPLE or is_trait_of_people(word)
     return sensitive or any(is_trait_pair(*pair) for pair in pairwise(parts)) or is_code(word)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from psm_es.text.pos.tagger import tagger_file
 
-OWN_RULES = 2
+OWN_RULES = 3
 """Raise this with any change to the keys that `words`, `matching` or `extraction` give."""
 
 

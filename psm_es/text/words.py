@@ -10,9 +10,9 @@ MAX_WORD = 200
 """Characters of a tag that count for matching; a longer one is still stored whole."""
 
 # Scripts without spaces give one token a character, and so do emoji.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}"
-_TOKEN = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+(?:\+\+|#)?")
-_UNSPACED_LETTER = regex.compile(rf"(?V1)[[{_UNSPACED}]--\p{{So}}]")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{So}"
+TOKEN = regex.compile(rf"(?V1)[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+(?:\+\+|#)?")
+_UNSPACED_LETTER = regex.compile(rf"(?V1)[[{UNSPACED}]--\p{{So}}]")
 _POSSESSIVE = regex.compile(r"(?<=\w)['’]s\b|\ufe0f")
 
 _IRREGULAR = {"men": "man", "women": "woman", "children": "child", "mice": "mouse", "geese": "goose"}
@@ -47,7 +47,7 @@ def label(text: str) -> str:
 
 def tokens(text: str) -> list[str]:
     plain = _POSSESSIVE.sub("", unicodedata.normalize("NFKC", text).lower())
-    return [token[:MAX_WORD] for token in _TOKEN.findall(plain)]
+    return [token[:MAX_WORD] for token in TOKEN.findall(plain)]
 
 
 def is_unspaced(token: str) -> bool:

@@ -7,7 +7,7 @@ from flask import Blueprint, request
 from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import RESCORE_WEIGHT, Like, Live
 from psm_es.results import Details, Results
 from psm_indexer.reports.status import status as read_status
@@ -138,10 +138,11 @@ def teach() -> Json:
 def _all_hits(body: Json) -> list[str]:
     strictness = None if body.get("strictness") is None else typed(body, "strictness", DEFAULT_STRICTNESS)
     found = service().ranker.search(
-        typed(body, "query", ""), size=teaching.MAX_IMAGES, strictness=strictness, facets=True
+        typed(body, "query", ""), size=teaching.MAX_IMAGES, strictness=strictness, facets=True, near=False
     )
-    if found["total"] > teaching.MAX_IMAGES:
-        raise PsmError(f"That search has {found['total']:,} hits, and one action may change {teaching.MAX_IMAGES:,}.")
+    if found["total"] > teaching.MAX_IMAGES or found["total_relation"] == "gte":
+        count = f"{found['total']:,}" + " or more" * (found["total_relation"] == "gte")
+        raise PsmError(f"That search has {count} hits, and one action may change {teaching.MAX_IMAGES:,}.")
     return [hit["id"] for hit in found["hits"]]
 
 

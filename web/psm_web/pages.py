@@ -12,8 +12,8 @@ from psm_es.document.schema import Document, is_url
 from psm_es.document.shown import concept_words, current_tags
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.query.parse import Part
-from psm_es.query.search import MAX_DEPTH
+from psm_es.query.results.page import MAX_DEPTH
+from psm_es.query.syntax import Part
 from psm_es.ranker import Live
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import key
@@ -141,14 +141,15 @@ def image() -> str:
         around=around,
         same=copies_of(ranker, [id]).get(id, []),
         # A placeholder has a size and no concepts, and nothing is like it.
-        hits=ranker.search(like=id, size=SIMILAR)["hits"] if details["concepts"] else [],
+        hits=ranker.search(like=id, size=SIMILAR, near=False)["hits"] if details["concepts"] else [],
     )
 
 
 def _neighbours(state: SearchState, id: str, at: int) -> dict[str, str]:
     """The pages of the hits before and after place `at`. If the image has left that place, its heir is the next."""
     start = max(at - 1, 0)
-    hits = service().ranker.search(state.query, size=min(3, MAX_DEPTH - start), offset=start, **state.options)["hits"]
+    size = min(3, MAX_DEPTH - start)
+    hits = service().ranker.search(state.query, size=size, offset=start, near=False, **state.options)["hits"]
     placed = dict(enumerate(hits, start))
     places = {"prev": at - 1, "next": at + 1 if at in placed and placed[at]["id"] == id else at}
     return {

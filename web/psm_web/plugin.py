@@ -4,7 +4,7 @@ from flask import Blueprint
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live
 from psm_indexer.enrich import Enriched, Enricher
 from psm_web.bodies import json_body, only_keys, strings, typed

@@ -10,7 +10,7 @@ from flask import Blueprint, Response, jsonify, request
 from psm_es.engine.client import path_of
 from psm_es.engine.dialect import Json
 from psm_es.errors import NotFound, PsmError
-from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live, Ranker, Searched
 from psm_web import failures
 from psm_web.bodies import json_body, json_lines, strings, typed

@@ -6,7 +6,7 @@ from psm_es.document import shown
 from psm_es.document.fields import PICTURED, PICTURES
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
-from psm_es.query.parse import Part
+from psm_es.query.syntax import Part
 from psm_es.ranker import Live, Ranker
 from psm_es.text.words import key
 

@@ -6,7 +6,7 @@ from flask import request, url_for
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.query.parse import MAX_WEIGHT, Part, parse
+from psm_es.query.syntax import MAX_WEIGHT, Part, parse
 from psm_web.service import flag, fraction
 
 WEIGHT_STEP = 2

@@ -8,7 +8,7 @@ from flask import current_app, request
 from werkzeug.datastructures import FileStorage
 
 from psm_es.errors import PsmError
-from psm_es.query.reading import MAX_EXAMPLES
+from psm_es.query.reader import MAX_EXAMPLES
 from psm_es.ranker import Ranker
 from psm_es.store.collection import Collection
 from psm_web import capacity

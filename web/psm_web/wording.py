@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from psm_es.query.parse import Part
-from psm_es.query.plan import DEFAULT_STRICTNESS
+from psm_es.query.cutoff import DEFAULT_STRICTNESS
+from psm_es.query.syntax import Part
 from psm_es.results import Reason, Step
 from psm_es.text.languages import negations
 from psm_web.search_state import SearchState
@@ -13,14 +13,17 @@ _STEPS = {
     "spelling": "“{typed}” was corrected to “{read}”.",
     "synonym": "“{typed}” was read as “{read}”.",
     "filter": "“{typed}” was read as the filter {read}.",
+    "either": "Any of these is a match: {read}.",
     "negation": "Pictures with “{read}” are left out.",
     "description": "“{typed}” was read as a description of the picture.",
     "set aside": "“{typed}” was set aside.",
+    "withheld": "“{typed}” is never guessed from a picture. Only the collection's own words can match it.",
     "loosened": "Nothing was a sure match, so these are less sure.",
 }
 _REASONS = {
     "tag": "It is tagged “{name}”.",
     "caption": "Its text or fields mention “{name}”.",
+    "title": "Its title is “{name}”.",
     "word": "The model sees “{name}” in the picture{sure}.",
     "text": "It looks like “{name}”.",
     "example": "It looks like your example.",
@@ -41,12 +44,12 @@ def _taken_back(step: Step, state: SearchState, language: str) -> SearchState | 
     """Quoting a word keeps it as it was typed."""
     if step["kind"] == "loosened":
         return replace(state, strictness=DEFAULT_STRICTNESS)
-    if step["kind"] == "description":
+    if step["kind"] in ("description", "either", "withheld"):
         return None
     words = r"\W+".join(map(re.escape, step["typed"].split()))
     if step["kind"] == "negation":
         # The word that negates it, which an article may follow.
-        words = rf"(?:{'|'.join(map(re.escape, negations(language)))})(?=(?:\s+\w+)?\s+{words})"
+        words = rf"(?:{'|'.join(map(re.escape, negations(language)))}|\w+n['’]t)(?=(?:\s+\w+){{0,2}}\s+{words})"
     text = re.sub(
         rf'(?<![\w":]){words}(?![\w"])', lambda typed: str(Part(typed[0], quoted=True)), state.text, count=1, flags=re.I
     )

@@ -99,7 +99,7 @@ def judge(collection: Collection, queries: Sequence[Judged], baseline: Json | No
 
 
 def _search(ranker: Ranker, query: Judged) -> list[str]:
-    return [hit["id"] for hit in ranker.search(query.text, query.like, size=DEPTH)["hits"]]
+    return [hit["id"] for hit in ranker.search(query.text, query.like, size=DEPTH, near=False)["hits"]]
 
 
 def _default_baseline(pointer: Pointer) -> Json | None:

@@ -6,14 +6,15 @@ from psm_es.document import fields
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.model.numerics import blocks
-from psm_es.query.clauses import in_text
-from psm_es.query.context import count_each
+from psm_es.query.clauses import all_of
 from psm_es.query.filters import has_field, has_value
 from psm_es.store.pointer import Pointer
 from psm_es.text.matching import unaccented
 from psm_es.text.words import key
 from psm_indexer.sources.cleaning import as_text
 
+ALL = 2**31 - 1
+"""The engines count no further."""
 MOST_FIELDS = 60
 MOST_VALUES = 2000
 """Of one field."""
@@ -42,10 +43,14 @@ def field_values(engine: Engine, pointer: Pointer, skills: Mapping[str, float]) 
     # The owner has said that these decide their values, so they come first and need not show it.
     attributes = pointer.source.get("attribute_fields", [])
     for name in sorted(paths, key=lambda name: name not in attributes)[:MOST_FIELDS]:
-        terms = {"terms": {"field": paths[name], "size": MOST_VALUES, "min_doc_count": 2}}
+        terms = {"terms": {"field": paths[name], "size": MOST_VALUES}}
         body = {"size": 0, "aggs": {"values": terms, "filled": {"filter": has_field(pointer.fields[name])}}}
         counted = engine.search(pointer.index, body)["aggregations"]
         buckets = counted["values"]["buckets"]
+        # Where most documents share their value, as with artists, a value that only one has is a name too.
+        shared = [bucket for bucket in buckets if bucket["doc_count"] > 1]
+        is_category = 2 * sum(bucket["doc_count"] for bucket in shared) > counted["filled"]["doc_count"]
+        buckets = buckets if is_category and not pointer.fields[name].get("words") else shared
         # A list, such as one of tags, does not deny what it leaves out.
         is_list = sum(bucket["doc_count"] for bucket in buckets) > LIST_LENGTH * counted["filled"]["doc_count"]
         for value in filter(str.strip, (as_text(bucket["key"]) for bucket in buckets)):
@@ -68,8 +73,9 @@ def _undecided(engine: Engine, pointer: Pointer, entries: list[tuple[str, str, s
     for word, name, value in entries:
         field = pointer.fields[name]
         for holds in (has_field(field), has_value(field, value)):
-            filters += [{"bool": {"filter": [fields.OURS, holds]}}, {"bool": {"filter": [holds, in_text(word)]}}]
-    counts, lost = count_each(engine, pointer.index, filters), []
+            said_it = ({"term": {fields.TEXT: stem}} for stem in word.split())
+            filters += [all_of([fields.OURS, holds]), all_of([holds, *said_it])]
+    counts, lost = engine.count_each(pointer.index, filters, ALL), []
     for place, entry in enumerate(entries):
         filled, said, valued, both = counts[4 * place : 4 * place + 4]
         is_by_chance = LIFT * valued > filled and both < OFTEN_SAID * valued

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -28,7 +29,7 @@ from psm_indexer.state.lease import Lease
 from psm_indexer.state.options import ModelOptions, save_options
 from psm_indexer.training.field_values import field_values
 from psm_indexer.training.history import training_record
-from psm_indexer.training.sample import Sample, draw_sample, word_counts
+from psm_indexer.training.sample import SENTENCES, Sample, draw_sample, word_counts
 from psm_indexer.training.vocabulary import Vocabulary, choose_vocabulary
 from psm_indexer.writing.reencoding import encode_missing
 
@@ -123,6 +124,9 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
     names = Names(space, earlier if pointer.space_of(pointer.trained) == space else {})
     vocabulary, data, fit = fit_sample(sample, options, pointer.language, names, progress, earlier.get("labels", ()))
 
+    # With too few of the owner's sentences, their mean would be their subjects.
+    sentences = names.of(sample.sentences, progress) if len(sample.sentences) == SENTENCES else None
+
     number = pointer.trained + 1
     summary = {
         "generation": number,
@@ -152,6 +156,8 @@ def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
     lexicon = _lexicon(
         fit, sample, vocabulary, data, options, pointer.language, field_values(lease.engine, pointer, skills)
     )
+    if sentences is not None:
+        lexicon = replace(lexicon, query_centre=sentences.mean(axis=0))
     parts = generation.parts(fit.model, fit.scale, lexicon, summary, training)
     unsaved = generation.Generation(number, space, pointer.suffix(space), pointer.language, parts.__getitem__)
     parts["landmarks"] = vars(draw_landmarks(lease.engine, pointer.index, unsaved))
@@ -187,6 +193,7 @@ def _lexicon(
         columns=vocabulary.columns,
         jargon=np.flatnonzero(distrusted | np.isin(vocabulary.labels, list(glossed))).tolist(),
         withheld=vocabulary.withheld,
+        people=sample.people,
         placeholders=sample.placeholders,
         spellings=dict(islice(unpredicted, SPELLINGS)),
         tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from psm_es.document.fields import CORRECTED, PEOPLE, PICTURED, WORDED
+from psm_es.document.fields import CORRECTED, PICTURED, WORDED
 from psm_es.document.schema import Document, Verdict, draw_of
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
@@ -12,9 +12,10 @@ from psm_es.engine.dialect import Json
 from psm_es.model.numerics import blocks
 from psm_es.store.pointer import Pointer
 from psm_es.text.extraction import MAX_TEXT
-from psm_es.text.words import key, label, singular, tokens
+from psm_es.text.words import MAX_WORD, key, label, singular, tokens
 from psm_es.vectors import Codes
 from psm_indexer.progress import Progress
+from psm_indexer.training.people import all_people, homonyms, name_parts
 from psm_indexer.writing.targets import target_of
 
 WITH_WORDS = 20_000
@@ -22,7 +23,8 @@ WITHOUT_WORDS = 8_000
 RARE_EXAMPLES = 3
 """A tag that the sample would miss gets about this many images of its own."""
 COUNTED_WORDS = 10_000
-NAMES_AT_ONCE = 10_000
+SENTENCES = 32
+"""How many of the owner's captions or titles stand for what a query is like."""
 IDLE_SHARE = 0.2
 """A word in the columns or file names of more documents than this says nothing about their pictures."""
 
@@ -37,6 +39,8 @@ class Picture:
     terms: dict[str, float] = field(default_factory=dict)
     confirmed: set[str] = field(default_factory=set)
     rejected: set[str] = field(default_factory=set)
+    named: set[str] = field(default_factory=set)
+    """The words of the names of its people."""
 
 
 @dataclass
@@ -47,6 +51,9 @@ class Sample:
     people: list[str]
     placeholders: list[str]
     idle: list[str]
+    homonyms: set[str] = field(default_factory=set)
+    """Words that are learned although somebody is called so. Pictures of that person do not have them as terms."""
+    sentences: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,12 +68,18 @@ class _Drawn:
     terms: dict[str, float]
     corrections: dict[str, Verdict]
     chance: float
+    people: list[str]
+    sentence: str
 
     @staticmethod
     def of(document: Document, suffix: str, space: Space, chance: float, attached: bool) -> "_Drawn":
         pictures, codes = [image.picture for image in document.images], document.codes(suffix, space.dimensions)
         files = ["" if attached else image.location for image in document.images]
-        return _Drawn(document.id, pictures, files, codes, document.words.terms, document.corrections, chance)
+        words, said = document.words, document.description
+        sentence = next(iter(said.captions), said.title)[:MAX_WORD]
+        return _Drawn(
+            document.id, pictures, files, codes, words.terms, document.corrections, chance, words.people, sentence
+        )
 
 
 def word_counts(engine: Engine, index: str, fields: Sequence[str] = ("tags", "text")) -> dict[str, dict[str, int]]:
@@ -127,19 +140,15 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     for token in sorted(written, key=lambda token: (-written[token], token)):
         usual.setdefault(singular(token, pointer.language), []).append(token)
     idle = sorted(word for word, count in found.items() if count > max(IDLE_SHARE * len(drawn_documents), 1))
-    return Sample(_distinct(drawn_documents, placeholders), usual, _people(engine, index), sorted(placeholders), idle)
-
-
-def _people(engine: Engine, index: str) -> list[str]:
-    """Every name, however many there are: one that was missed would be predicted."""
-    names: list[str] = []
-    paging: Json = {"size": NAMES_AT_ONCE, "sources": [{"name": {"terms": {"field": PEOPLE}}}]}
-    while True:
-        page = engine.search(index, {"size": 0, "aggs": {"names": {"composite": paging}}})["aggregations"]["names"]
-        if not page["buckets"]:
-            return names
-        names += [bucket["key"]["name"] for bucket in page["buckets"]]
-        paging["after"] = page["after_key"]
+    pictures = _distinct(drawn_documents, placeholders)
+    things = homonyms(
+        [p.codes for p in pictures], [p.terms for p in pictures], [p.named for p in pictures], pointer.language
+    )
+    for picture in pictures:
+        for word in picture.named & things:
+            picture.terms.pop(word, None)
+    sentences = list(dict.fromkeys(document.sentence for document in drawn_documents if document.sentence))[:SENTENCES]
+    return Sample(pictures, usual, all_people(engine, index), sorted(placeholders), idle, things, sentences)
 
 
 def _placeholders(documents: list[_Drawn]) -> set[str]:
@@ -165,6 +174,7 @@ def _distinct(documents: list[_Drawn], placeholders: set[str]) -> list[Picture]:
         name = document.pictures[place]
         picture = pictures.setdefault(name, Picture([], document.codes[place], 1 / document.chance))
         picture.ids.append(document.id)
+        picture.named |= name_parts(document.people)
         if name not in placeholders:
             for word, weight in document.terms.items():
                 picture.terms[word] = max(weight, picture.terms.get(word, 0))

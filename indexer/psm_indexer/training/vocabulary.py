@@ -14,6 +14,7 @@ from psm_es.text.words import key, label
 from psm_es.vectors import Mask
 from psm_indexer.sources.word_lists import MAX_WORDS
 from psm_indexer.state.options import ModelOptions
+from psm_indexer.training.people import name_parts
 from psm_indexer.training.sample import Picture, Sample
 
 FEW_TAGGED = 20
@@ -56,15 +57,15 @@ def choose_vocabulary(
     """
     pictures = sample.pictures
     listed = {key(word, language) for word in options.never_predict}
-    withheld = listed | set(sample.people)
-    name_parts = {part for name in sample.people for part in name.split()}
+    withheld = listed | (set(sample.people) - sample.homonyms)
+    of_people = name_parts(sample.people) - sample.homonyms
     tags = Counter(word for picture in pictures for word, weight in picture.terms.items() if weight == 1)
     uses = Counter(word for picture in pictures for word in picture.terms)
 
     def allowed(word: str) -> bool:
         parts = word.split()
         phrases = {" ".join(parts[i:j]) for i in range(len(parts)) for j in range(i + 1, len(parts) + 1)}
-        named = not tags[word] and not name_parts.isdisjoint(parts)
+        named = not tags[word] and not of_people.isdisjoint(parts)
         return not named and withheld.isdisjoint(phrases) and not is_restricted(word)
 
     entries = {key(entry["term"], language): entry for entry in [*options.synonyms, *options.vocabulary]}

@@ -8,7 +8,7 @@ from psm_es.document.addresses import without_secrets
 from psm_es.document.attributes import ATTRIBUTE_WEIGHT
 from psm_es.document.schema import Description, Document, Image, Words, is_url
 from psm_es.text.extraction import MAX_TEXT, words_from
-from psm_es.text.matching import search_keys, unaccented
+from psm_es.text.matching import END, START, search_keys, sequence, title_key, unaccented
 from psm_es.text.words import key, stems
 from psm_indexer.features.cache import Features
 from psm_indexer.features.locations import shown
@@ -52,18 +52,36 @@ def words_of(document: Document, language: str, edition: str) -> Words:
     texts = [text[:MAX_TEXT] for text in [*tags, *values, *(text for text, _ in weighted)]]
     said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
     cells = (without_secrets(value)[:MAX_TEXT] for values in document.columns.values() for value in values)
-    others = [*texts, *(value[:MAX_TEXT] for value in description.matched), *_file_names(document), *cells]
+    paths = _paths(document)
+    others = [*texts, *(value[:MAX_TEXT] for value in description.matched), *(f for p in paths for f in p.parent.parts)]
+    others += cells
     known = {*said, *refused, *map(unaccented, refused)}
-    found = dict.fromkeys(word for text in others for word in search_keys(text, language) if word not in known)
+    searched = [*(path.stem for path in paths), *others]
+    found = dict.fromkeys(word for text in searched for word in search_keys(text, language) if word not in known)
+    title = description.title[:MAX_TEXT]
     return Words(
         edition=edition,
         tags=keys,
         text=list(said),
-        found=list(found)[:MAX_FOUND],
+        found=[*([title_key(title, language)] if title else []), *found][:MAX_FOUND],
+        title="".join(_in_order([title], refused, language)),
+        written=_in_order(
+            [*(path.name for path in paths), *(text for text in others if text != title)], refused, language
+        ),
         terms=_terms(weighted, refused, language) | attributes | dict.fromkeys(keys, 1.0),
         people=[key(name, language) for name in description.people],
         refused=sorted(refused),
     )
+
+
+def _in_order(texts: list[str], refused: set[str], language: str) -> list[str]:
+    """Each distinct text's terms between their marks, up to MAX_FOUND in all. A refused word leaves a gap."""
+    values, room, gaps = [], MAX_FOUND, dict.fromkeys(map(unaccented, refused), "_")
+    for text in dict.fromkeys(texts):
+        if terms := sequence(text, language)[:room]:
+            values.append(" ".join([START, *(gaps.get(term, term) for term in terms), END]))
+            room -= len(terms)
+    return values
 
 
 def _running_text(description: Description) -> list[tuple[str, float]]:
@@ -84,10 +102,7 @@ def _terms(texts: list[tuple[str, float]], refused: set[str], language: str) -> 
     return {word: terms[word] for word in heaviest if word not in refused}
 
 
-def _file_names(document: Document) -> list[str]:
-    """The folders and name of each image, without the extension. A URL or an absolute path gives its name alone."""
-    names: list[str] = []
-    for image in document.images:
-        path = PurePosixPath(unquote(shown(image.location)))
-        names += [path.stem] if is_url(image.location) or path.is_absolute() else [*path.parent.parts, path.stem]
-    return names
+def _paths(document: Document) -> list[PurePosixPath]:
+    """Of each image, within the collection. A URL or an absolute path gives its file's name alone."""
+    paths = ((PurePosixPath(unquote(shown(image.location))), image.location) for image in document.images)
+    return [PurePosixPath(path.name) if is_url(location) or path.is_absolute() else path for path, location in paths]

@@ -5,7 +5,7 @@ const watcher = new IntersectionObserver(
 );
 
 function arrange(root) {
-  for (const hit of root.querySelectorAll(".hit")) {
+  for (const hit of root.querySelectorAll(".hit, .near")) {
     hit.style.setProperty("--ratio", Math.min(Math.max(hit.dataset.ratio, 0.6), 3));
   }
   root.querySelectorAll(".following").forEach((item) => watcher.observe(item));

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from psm_es.text.conventions import CONVENTIONS, DATE, KINDS, NUMBER, TEXT, chosen
-from psm_es.text.dates import Period, periods
+from psm_es.text.dates import Period, first_years, periods
 from psm_es.text.numbers import converted, is_measure, quantity
 from psm_indexer.sources.cleaning import as_text
 from psm_indexer.sources.record import Record, Scalar, items_of
@@ -42,6 +42,8 @@ class ColumnType:
     has_words: bool = False
     is_dated: bool = False
     """Its name or its owner says that it holds dates."""
+    has_remarks: bool = False
+    """Some of its dates stand among other words."""
 
     def read(self, cell: Scalar) -> list[float] | list[str]:
         """What the cell is compared by. Empty if it does not fit. A span of years counts for each of them."""
@@ -77,6 +79,7 @@ class _Look(NamedTuple):
     date: str
     unit: str = ""
     has_words: bool = False
+    has_remarks: bool = False
 
 
 @dataclass
@@ -115,11 +118,12 @@ def has_value(cell: Scalar) -> bool:
 
 
 def _dates(cell: Scalar, is_dated: bool) -> dict[str, Period]:
-    """In a column that is known for dates, a number may be a spreadsheet's count of days."""
+    """In a column that is known for dates, a number may be a spreadsheet's count of days, and a year have remarks."""
     text = as_text(cell)
     if is_dated and text.isascii() and text.isdigit() and len(text) == 5 and int(text) in SERIAL_DAYS:
         text = (_DAY_ZERO + timedelta(days=int(text))).isoformat()
-    return {name: period for name, period in periods(text).items() if period.start.year in YEARS}
+    found = periods(text) or (first_years(text) if is_dated else {})
+    return {name: period for name, period in found.items() if period.start.year in YEARS}
 
 
 @lru_cache(maxsize=1 << 14, typed=True)
@@ -127,7 +131,9 @@ def _look(cell: Scalar, is_dated: bool) -> _Look | None:
     if isinstance(cell, str) and not _DIGIT.search(cell):
         return _Look("", "", has_words=True) if has_value(cell) else None
     typed = quantity(cell)
-    return _Look(_side(typed.readings if typed else {}), _side(_dates(cell, is_dated)), typed.unit if typed else "")
+    number, date = _side(typed.readings if typed else {}), _side(_dates(cell, is_dated))
+    has_remarks = bool(date) and not typed and not periods(as_text(cell))
+    return _Look(number, date, typed.unit if typed else "", has_remarks=has_remarks)
 
 
 def _side(readings: Mapping[str, object]) -> str:
@@ -159,7 +165,8 @@ def _decide(column: _Column, given: str) -> ColumnType:
     odd = [*open_looks, *(look for look in counts if look not in sides[kind])]
     example = repr(column.examples[odd[0]])[:80] if odd else ""
     units, misfits = units if kind == NUMBER else (), total - fits[kind]
-    return ColumnType(kind, convention, units, votes[_EITHER] > 0, example, misfits, is_dated=column.is_dated)
+    dated = {"is_dated": column.is_dated, "has_remarks": any(look.has_remarks for look in sides[kind])}
+    return ColumnType(kind, convention, units, votes[_EITHER] > 0, example, misfits, **dated)
 
 
 def _units(counts: Counter[_Look]) -> tuple[str, ...]:

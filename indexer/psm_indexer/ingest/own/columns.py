@@ -33,7 +33,8 @@ class Columns:
     @property
     def edition(self) -> list[object]:
         """What stored numbers and dates depend on, besides their own cells."""
-        return [(name, str(type)) for name, type in sorted(self.types.items()) if type.kind != TEXT]
+        typed = ((name, type) for name, type in sorted(self.types.items()) if type.kind != TEXT)
+        return [(name, str(type) + " with remarks" * type.has_remarks) for name, type in typed]
 
     def check_has(self, names: Iterable[str]) -> None:
         known = {name.casefold() for name in self.types}

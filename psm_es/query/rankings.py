@@ -1,0 +1,98 @@
+"""The readings of one alternative, each as a sum of points with a line of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from psm_es.document import fields
+from psm_es.engine.dialect import Json, at_least, more
+from psm_es.query.clauses import boolean
+from psm_es.query.context import Context
+from psm_es.query.cutoff import DEFAULT_STRICTNESS, Branch, Requirement
+from psm_es.query.parts import Part, look_parts, term_part
+from psm_es.query.text_match import text_match
+from psm_es.query.tokens import text_of
+from psm_es.query.vectors import Examples
+
+
+@dataclass(frozen=True)
+class Ranking:
+    query: Json
+    parts: Sequence[Part]
+    line: float
+    best: float
+    shift: float = 0.0
+    """What is added to its points: less its doubt, and later what brings its line to the query's."""
+
+    @property
+    def shifted(self) -> Json:
+        return more(self.query, self.shift)
+
+
+@dataclass(frozen=True)
+class Rankings:
+    context: Context
+    examples: Examples = ()
+    strictness: float | None = DEFAULT_STRICTNESS
+    whole: bool = False
+    """The rankings go on under their lines. Otherwise they may pass over what cannot reach them."""
+    deep: bool = False
+    """A vector search returns as many as it can."""
+
+    def of(self, branch: Branch, passing: Sequence[Json]) -> list[Ranking]:
+        """The best reading, then the text as typed: as a description, and as the owner's text."""
+        description = branch.alternative.wanted.description
+        found = [self._required(requirement, description, passing) for requirement in branch.requirements]
+        found += self._written(branch)
+        # What cannot reach the line would only keep the engine from skipping documents.
+        return found[:1] + [each for each in found[1:] if self.whole or each.best + each.shift >= each.line]
+
+    def _written(self, branch: Branch) -> list[Ranking]:
+        typed, wanted = branch.alternative.typed, branch.alternative.wanted
+        # A lone word's score has the owner's text in it already.
+        is_one_word = len(typed) == 1 and not wanted.description and any(term.words for term in wanted.terms)
+        if is_one_word or self.examples or not wanted.tokens:
+            return []
+        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt)):
+            return []
+        part = Part("caption", text_of(typed), match.query, match.best)
+        return [Ranking(match.query, [part], match.line, match.best, -branch.text_doubt)]
+
+    def _required(self, wanted: Requirement, description: str, passing: Sequence[Json]) -> Ranking:
+        is_calibrated = self.context.generation.scale.thresholds is not None
+        terms = [term_part(term, self.context, len(wanted.terms) == 1 and not wanted.look) for term in wanted.terms]
+        certain, likely = sum(part.certain for part in terms) * is_calibrated, self._likely(wanted)
+        having = [*likely, at_least(boolean(must=[part.query for part in terms]), max(certain - wanted.allowance, 0))]
+        looks = self._looks(wanted, description, passing, having)
+        line = max(certain + (wanted.look.good if wanted.look and wanted.decides else 0) - wanted.allowance, 0)
+
+        if self.whole:
+            query = boolean(should=[part.query for part in [*terms, *looks]])
+        elif not looks or (wanted.decides and is_calibrated):
+            query = _sum_of([*terms, *looks], likely)
+        else:
+            deciding, ordering = (looks, terms) if wanted.decides else (terms, looks)
+            gate = at_least(_sum_of(deciding, likely), line) if deciding else fields.OURS
+            query = boolean(must=[gate], should=[part.query for part in ordering])
+        return Ranking(query, [*terms, *looks], line, sum(part.best for part in [*terms, *looks]), -wanted.doubt)
+
+    def _looks(self, wanted: Requirement, description: str, passing: Sequence[Json], having: list[Json]) -> list[Part]:
+        """The nearest are looked for among those that have the terms. Under the line, an example's are among all."""
+        if not wanted.look:
+            return []
+        amongs = [[*passing, *having]] if wanted.terms else []
+        amongs += [list(passing)] if not wanted.terms or (self.whole and self.examples) else []
+        is_lone = [part.negated for part, _ in self.examples] == [False] and not (description or wanted.terms)
+        may_narrow = is_lone and self.strictness is not None
+        return look_parts(wanted.look, description, self.examples, amongs, self.context, may_narrow, self.deep)
+
+    def _likely(self, wanted: Requirement) -> list[Json]:
+        """Cheap filters that the line implies, or that stand in for it where scores are not probabilities."""
+        if (self.strictness or 0) < DEFAULT_STRICTNESS:
+            return []
+        plain = (term for term in wanted.terms if term.words and not term.stated)
+        return [term.likely_in(self.context) for term in plain]
+
+
+def _sum_of(parts: Sequence[Part], filters: Sequence[Json]) -> Json:
+    needed, optional = ([part.query for part in parts if part.is_optional is each] for each in (False, True))
+    return boolean(must=needed, should=optional, filter=filters)

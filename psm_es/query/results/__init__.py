@@ -1,0 +1,1 @@
+"""What a search returns: a page of hits, facets and reasons."""

@@ -1,0 +1,77 @@
+"""The text as typed, scored against the owner's text: rare words weigh more, and so do their order and the title.
+
+Document frequencies are counted over the whole collection, so scores do not depend on how it is sharded.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+from psm_es.document.fields import WRITTEN
+from psm_es.engine.dialect import Json, at_least
+from psm_es.query.clauses import any_of, boolean, constant, phrase
+from psm_es.query.context import Context
+from psm_es.query.meanings.written import is_count
+from psm_es.query.stated import in_text, in_title
+from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole
+from psm_es.text.matching import END, START, sequence
+
+MAX_TOKENS = 32
+"""Only the first are matched."""
+
+
+class TextMatch(NamedTuple):
+    query: Json
+    line: float
+    best: float
+
+
+def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMatch | None:
+    """With `least`, documents that cannot get that many points above the line are passed over quickly."""
+    weights, language = context.weights, context.language
+    tokens = [token for token in tokens if token.words][:MAX_TOKENS]
+    small, clauses = (
+        function_words_in(tokens, language),
+        [_has(tokens, place, language) for place in range(len(tokens))],
+    )
+    idfs = [t.weight * _idf(t, c, p in small, context) for p, (t, c) in enumerate(zip(tokens, clauses, strict=True))]
+    shares = [weights.text_gain * idf / max(sum(idfs), 1e-9) for idf in idfs]
+    held = [place for place, clause in enumerate(clauses) if context.counted(clause) != 0 and shares[place]]
+    if small.issuperset(held):
+        return None
+
+    bonuses = [constant(in_title([tokens[place]], language), weights.title * shares[place]) for place in held]
+    # Each token's share of the order is half for its neighbour on either side. A value's ends are neighbours too.
+    terms = {place: sequence(tokens[place].typed, language) for place in held if not tokens[place].is_prefix}
+    terms |= {-1: [START], len(tokens): [END]}
+    for left, right in pairwise(range(-1, len(tokens) + 1)):
+        if terms.get(left) and terms.get(right):
+            share = sum(shares[max(left, 0) : right + 1]) / 2
+            bonuses.append(constant(phrase(WRITTEN, [*terms[left], *terms[right]]), weights.order * share))
+
+    # Function words are in most documents, so they only add to a match.
+    covered = boolean(should=[constant(clauses[place], shares[place]) for place in held if place not in small])
+    rest = [constant(clauses[place], shares[place]) for place in held if place in small]
+    line, most = weights.text_gain * weights.text_line, 1 + weights.order + weights.title
+    if least is not None:
+        needed = (line + least) / most - sum(shares[place] for place in small)
+        covered = at_least(covered, needed) if needed > 0 else covered
+    best = sum(shares[place] for place in held) + sum(bonus["constant_score"]["boost"] for bonus in bonuses)
+    return TextMatch(boolean(must=[covered], should=[*rest, *bonuses]), line, best)
+
+
+def _has(tokens: Tokens, place: int, language: str) -> Json:
+    """In a script without spaces, a character counts only beside one of its neighbours."""
+    if is_whole(tokens, place, place + 1):
+        return in_text([tokens[place]], language)
+    pairs = (tokens[start : start + 2] for start in (place - 1, place) if 0 <= start < len(tokens) - 1)
+    return any_of([in_text(pair, language) for pair in pairs])
+
+
+def _idf(token: Token, clause: Json, is_function_word: bool, context: Context) -> float:
+    """Where nothing was counted, a function word is taken to be in every other document, and any other word in few."""
+    documents, count = max(context.pointer.documents, 1), context.counted(clause)
+    if is_function_word or (count is None and is_count(token)):
+        return math.log(2)
+    # A word that nobody wrote is more likely an error than a rarity.
+    return math.log(1 + documents / (count or math.sqrt(documents)))

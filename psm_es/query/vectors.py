@@ -1,0 +1,116 @@
+"""A description and example pictures as one vector, and the words that go with it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from psm_es.query.context import Context
+from psm_es.query.examples import EncodedExample
+from psm_es.query.syntax import Part
+from psm_es.store.landmarks import LEAST_PROBABILITY, lift
+from psm_es.vectors import Floats, Mask, unit
+
+BEST_FEW = 5
+MOST_WORDS = 12
+"""That a description is expanded with, and that an example keeps."""
+
+Examples = Sequence[tuple[Part, EncodedExample]]
+
+
+@dataclass(frozen=True)
+class VectorQuery:
+    vector: Floats
+    words: Mapping[int, float]
+    """Each scores its weight times its log-probability above LEAST_PROBABILITY."""
+
+    def on_landmarks(self, context: Context) -> tuple[Floats, Floats]:
+        """(N,) the vector's points, and those with the words'."""
+        landmarks = context.landmarks
+        products = landmarks.vectors @ self.vector
+        logs = (np.log(np.maximum(landmarks.of_word(column) / LEAST_PROBABILITY, 1)) for column in self.words)
+        return products, products + sum(map(np.multiply, self.words.values(), logs))
+
+
+def vector_query(
+    text: str, unwanted: Sequence[str], examples: Examples, required: Sequence[Collection[int]], context: Context
+) -> VectorQuery:
+    """`required` has the words of the query's terms."""
+    weights, lexicon, landmarks = context.weights, context.lexicon, context.landmarks
+    vector, words = np.zeros_like(lexicon.image_centre), defaultdict[int, float](float)
+    named = {column for columns in required for column in columns}
+    is_calibrated = context.generation.scale.thresholds is not None
+    if text:
+        encoded = context.encode(text)
+        centre, average = (
+            lexicon.text_centre if lexicon.query_centre is None else lexicon.query_centre,
+            lexicon.image_centre,
+        )
+        centre = centre + average * lexicon.word_level / max(float(average @ average), 1e-6)
+        vector = vector + weights.text * (encoded - weights.centring * centre) / lexicon.word_level
+        for column, share in expansion(direction_of(encoded, context), context).items() if is_calibrated else ():
+            words[column] += weights.text * weights.expansion * share * (column not in named)
+    for each in unwanted:
+        vector = vector - weights.text * weights.negated * direction_of(context.encode(each), context) / 2
+    for part, example in examples:
+        # A negated example pushes against what sets it apart, not against being a picture at all.
+        apart = example.vector - (1 if part.negated else weights.centring) * lexicon.image_centre
+        reach = max(float((example.vector - lexicon.image_centre) @ apart), 1e-3)
+        vector = vector + part.weight * (-weights.negated if part.negated else 1) / reach * apart
+        if is_calibrated and not part.negated:
+            for column, share in _example_words(example, landmarks.showing(required), named, context).items():
+                words[column] += part.weight * share * (weights.example_words if lexicon.tags else weights.expansion)
+    return VectorQuery(vector, {column: weight for column, weight in words.items() if weight > 0})
+
+
+def direction_of(encoded: Floats, context: Context) -> Floats:
+    """(D,) what sets a text apart from any word. Its product with an image is their fit, in text levels."""
+    return (encoded - context.lexicon.text_centre) / context.lexicon.word_level
+
+
+def expansion(direction: Floats, context: Context, among: Sequence[int] | None = None) -> dict[int, float]:
+    """The words whose names add up to the text, by non-negative least squares, the weightiest first."""
+    from scipy.optimize import nnls
+
+    names, target = context.generation.unit_names, unit(direction)
+    cosines = names @ target
+    columns = np.arange(len(names)) if among is None else np.unique(np.array(among, int))
+    columns = columns[np.argsort(-cosines[columns])[:MOST_WORDS]]
+    shares = nnls(names[columns].T, target)[0] if len(columns) else np.zeros(0)
+    return {int(columns[at]): float(shares[at]) for at in np.argsort(-shares) if shares[at] > 0}
+
+
+def lack_of(encoded: Floats, context: Context) -> float:
+    """By how many text levels the best landmark falls short of showing the text. Up to zero, its subject is there."""
+    lexicon, weights, vectors = context.lexicon, context.weights, context.landmarks.vectors
+    if not len(vectors):
+        return 0.0
+    usual = context.generation.space.match_cosine or lexicon.word_level + float(
+        lexicon.text_centre @ lexicon.image_centre
+    )
+    cosines, fits = vectors @ encoded, vectors @ direction_of(encoded, context)
+    needed = usual * (weights.present - weights.spread * float(fits.std()))
+    return (needed - float(cosines.max())) / lexicon.word_level
+
+
+def best_few(points: Floats, share: float = 1.0) -> float:
+    """The mean of the highest, or what that would be in a random `share` of the points."""
+    count = round(BEST_FEW / max(share, 1e-9))
+    return float(np.sort(points)[-count:].mean()) if len(points) else 0.0
+
+
+def _example_words(example: EncodedExample, asked: Mask, named: set[int], context: Context) -> dict[int, float]:
+    """An example's words, by their TF-IDF squared. One gives way as far as the `asked` images seldom have it."""
+    lexicon, landmarks = context.lexicon, context.landmarks
+    # Where the owner has tags, they say what a picture is of. Running text adds brands and the like.
+    columns = np.array(lexicon.tag_words or range(len(lexicon.labels)), int)
+    shares = {}
+    for column in columns[np.argsort(-example.beliefs[columns])[:MOST_WORDS]].tolist():
+        if column not in named and example.beliefs[column] > LEAST_PROBABILITY:
+            has = landmarks.showing([[column]])
+            idf = np.log((len(has) + 1) / (has.sum() + 1))
+            shares[column] = float(example.beliefs[column] * idf * min(lift(has, asked), 1)) ** 2
+    # Words that together could not single out a picture count for less.
+    total = max(sum(shares.values()), np.log(len(asked) + 2))
+    return {column: share / total for column, share in shares.items()}
