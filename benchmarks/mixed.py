@@ -109,7 +109,7 @@ def _documents(data, part, edition):
         for row, codes in zip(rows, quantise(vectors), strict=True):
             image = Image(hash_of(row), hash_of(row), address_of(row), 640, 480, {"": codes.tobytes()})
             shared = words(row["title"], tuple(row["tags"]), row.get("season", ""))
-            own = replace(shared, found=[*shared.found, row["id"], str(row["year"])])
+            own = replace(shared, filed=[*shared.filed, row["id"], str(row["year"])])
             documents.append(
                 Document(row["id"], hash_of(row)[:24], [image], Description(row["title"], row["tags"]), {}, own)
             )

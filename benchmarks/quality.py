@@ -31,7 +31,7 @@ from psm_es.model import metrics
 from psm_es.model.baselines import kernel_estimate, logistic_regression
 from psm_es.model.fit import fit_default
 from psm_es.store.collection import Collection
-from psm_es.text.pos.tagger import load_tagger
+from psm_es.text.tagger import load_tagger
 from psm_es.text.words import key, singular, tokens
 from psm_es.vectors import unit
 from psm_indexer.features.cache import open_cache

@@ -17,7 +17,7 @@ import nltk
 from psm_es.text.pos import tag_counts
 from psm_es.text.pos.fitting import accuracy
 from psm_es.text.pos.tag_counts import Sentence
-from psm_es.text.pos.tagger import SHIPPED, Tagger
+from psm_es.text.tagger import SHIPPED, Tagger
 from psm_indexer.sources.tagged_text import read_tagged
 
 Tag = Callable[[list[str]], Sequence[str]]

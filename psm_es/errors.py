@@ -1,5 +1,7 @@
 """Failures that a user can act on. Commands print their message, and no traceback."""
 
+OUTAGES = (None, 502, 503, 504)
+
 
 class PsmError(Exception):
     """The message names the cause and, where there is one, the remedy."""
@@ -41,6 +43,15 @@ class EngineError(PsmError):
 
     def is_a(self, type: str) -> bool:
         return any(cause["type"] == type for cause in self.causes)
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status == 429 and not self.disk_is_full
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether it, or a gateway before it, is out of reach in a way that may pass by itself."""
+        return self.status in OUTAGES and not (self.disk_is_full or isinstance(self, EngineHangs))
 
     @property
     def disk_is_full(self) -> bool:

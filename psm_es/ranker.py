@@ -3,7 +3,7 @@
 import copy
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cache
@@ -93,6 +93,7 @@ class Ranker:
         self._on_search = on_search
         self._seen: tuple[float, Pointer] | None = None
         self._pinned: Live | None = None
+        self._shown: frozenset[str] | None = None
 
     def search(
         self,
@@ -123,7 +124,7 @@ class Ranker:
             literal: Read `-`, `:`, `^` and quotes as plain text.
             sort: A field to order the hits by, with `-` before it for descending order.
             filter: Clauses of your own that every hit must pass.
-            facets: Also return `total`, `total_relation` and `facets`.
+            facets: Also return `total`, `total_relation`, `digest` and `facets`.
             explain: Give each hit its reasons, as `why`.
             near: While the hits leave room on the first page, return the next best images as `near`.
         """
@@ -271,7 +272,7 @@ class Ranker:
 
         def details(live: Live) -> Details:
             document, hit = self.document(id, live, whole=True)
-            return shown.details(document, hit["_source"], live.generation, live.pointer)
+            return shown.details(document, hit["_source"], live.generation, live.pointer, self._shown is None)
 
         return self.consistently(details)
 
@@ -295,6 +296,19 @@ class Ranker:
             example.vector(space)
             return example
 
+    def showing(self, fields: Iterable[str] = ()) -> "Ranker":
+        """Returns a ranker for a viewer, who gets titles, captions, tags, links, the field `date` and predicted words.
+
+        No other field can be learned from its hits, facets, filters, sorts, reasons or text matches. A `filter` of
+        your own may still read any.
+
+        Args:
+            fields: The further fields that it may read. An object's name stands for all that is in it.
+        """
+        ranker = copy.copy(self)
+        ranker._shown, ranker._seen, ranker._pinned = frozenset(["date", *fields]), None, None
+        return ranker
+
     # For the web application.
 
     def document(self, id: str, live: Live, whole: bool = False) -> tuple[Document, Json]:
@@ -310,7 +324,8 @@ class Ranker:
         """The live pointer and model, as they were up to a second ago unless `fresh`."""
         seen, now = self._seen, time.monotonic()
         if fresh or seen is None or now - seen[0] > FRESH_SECONDS or not seen[1].generation:
-            self._seen = seen = now, self.collection.pointer()
+            pointer = self.collection.pointer()
+            self._seen = seen = now, pointer if self._shown is None else pointer.showing(self._shown)
         pointer = seen[1]
         is_blank = pointer.is_searchable and not pointer.generation
         return Live(pointer, blank_generation(pointer) if is_blank else self.collection.generation(pointer))
@@ -360,7 +375,8 @@ class Ranker:
             pointer = live.pointer
             with one_core(), ExitStack() as held:
                 slow_down = cache(lambda: held.enter_context(self.slow_lane()))
-                context = Context(self.engine, pointer, live.generation, slow_down, portable, self.weights)
+                visible = None if self._shown is None else frozenset(pointer.fields)
+                context = Context(self.engine, pointer, live.generation, slow_down, portable, self.weights, visible)
                 query = read(parts, context, literal)
                 return use(
                     query, [(part, self._encoded(part, given, query, context)) for part in query.examples], context

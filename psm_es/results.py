@@ -76,6 +76,8 @@ class Results(TypedDict):
     total: NotRequired[int]
     total_relation: NotRequired[Literal["eq", "gte"]]
     """`gte` if there are more hits than were counted."""
+    digest: NotRequired[str]
+    """Changes when the set of all hits does."""
     facets: NotRequired[Facets]
 
 

@@ -20,18 +20,28 @@ QUICK = {
     f"test_{name}.py"
     for name in (
         "columns",
+        "dsl_bounds",
         "images",
         "ledger",
         "mixture",
         "model",
         "overlap",
         "reading",
+        "shop_exports",
+        "sources",
+        "metadata",
         "tagger",
         "vocabulary",
         "words",
     )
 }
 """Apart from tests that ask for an engine, these start no server and download nothing."""
+
+
+def pytest_ignore_collect(collection_path, config):
+    """The quick tier imports no other file, and so runs without the heavy extras."""
+    is_other = collection_path.name.startswith("test_") and collection_path.name not in QUICK
+    return True if is_other and config.getoption("markexpr") == "quick" else None
 
 
 def pytest_collection_modifyitems(items):

@@ -111,8 +111,8 @@ def passes(query, document):
 def _indexed(title, tags, columns):
     document = Document("", description=Description(title, tags), columns={n: [v] for n, v in columns.items()})
     words = words_of(document, "en", "")
-    found = {f"psm.{name}": getattr(words, name) for name in ("tags", "text", "found")}
-    found |= {"psm.title": [words.title], "psm.written": [words.title, *words.written]}
+    found = {f"psm.{name}": getattr(words, name) for name in ("tags", "text", "found", "filed")}
+    found |= {"psm.title": [words.title], "psm.written": [words.title, *words.said, *words.written]}
     found |= {"psm.words": [word for word in LABELS if key(word, "en") in words.text]}
     return found | {f"fields.{name}": [value] for name, value in columns.items()}
 

@@ -70,6 +70,30 @@ def test_a_bad_file_is_neither_restored_nor_overwritten(site, tmp_path):
     assert list(listed(site)) == [site.name]
 
 
+def test_a_backup_replaces_no_file_that_has_more(site, site_on, tmp_path):
+    file, other = tmp_path / "backup.json", site_on(site.node)
+    site.index("--seed", 5), other.index()
+    site.run("backup", file)
+    assert "with options that" in other.refused("backup", file)
+    for id in ("red-dots-1", "red-dots-2"):
+        teach(site.collection, "x", {id: "yes"})
+        site.run("backup", file)
+    good = file.read_text()
+    assert f"backup of {site.name}, with 2 verdicts" in other.refused("backup", file)
+    site.run("drop", "--yes"), site.index()
+    assert "2 verdicts" in site.refused("backup", file)
+    assert file.read_text() == good
+
+
+def test_a_restore_bars_more_words_and_never_fewer(site, tmp_path):
+    for word in ("blue", "green"):
+        (tmp_path / "never.txt").write_text(word)
+        site.index("--never-predict", tmp_path / "never.txt")
+        site.run("backup", tmp_path / f"{word}.json")
+    site.run("restore", tmp_path / "blue.json")
+    assert sorted(site.ranker().live().generation.lexicon.labels) == ["dots", "red", "stripes"]
+
+
 def test_drop_asks_saves_corrections_and_removes_only_what_is_ours(either, home):
     attached = either.collection.pointer().attached
     teach(either.collection, "favourite", {"red-dots-1": "yes"})
@@ -86,7 +110,7 @@ def test_drop_asks_saves_corrections_and_removes_only_what_is_ours(either, home)
     with faulty(either.node, fail_late) as url:
         either.refused("drop", "--yes", engine=url)
     [file] = (home / "backups").iterdir()
-    either.run("drop", "--yes")
+    assert either.run("drop", "--yes").items() >= {"backup": str(file), "verdicts": 1}.items()
     assert set(either.indices()) == ({stranger, either.name} if attached else {stranger})
     assert not attached or [hit["_source"] for hit in either.documents().values() if "psm" in hit["_source"]] == []
     assert (listed(either), list(home.glob("uploads/*"))) == ({}, [])

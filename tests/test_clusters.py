@@ -103,6 +103,17 @@ def two_nodes(node):
         second.remove(), first.remove()
 
 
+def check_switch_with_late_replicas(site):
+    """Under segment replication a refresh reaches only the primaries, and here the replicas follow very slowly."""
+    settings = {"index_patterns": [f"psm-es.{site.name}.*"], "template": {"settings": {"replication.type": "SEGMENT"}}}
+    site.engine.request("PUT", "/_index_template/segments", settings)
+    site.engine.request("PUT", "/_cluster/settings", {"transient": {"indices.replication.max_bytes_per_sec": "20kb"}})
+    assert site.index("--shards", 2, "--replicas", 1).items() >= {"count": 60, "generation": 1}.items()
+    site.run("train")
+    assert site.run("reindex") == {"generation": 2, "previous": 1, "count": 60}
+    site.engine.request("PUT", "/_cluster/settings", {"transient": {"indices.replication.max_bytes_per_sec": None}})
+
+
 def test_two_nodes_give_the_same_hits_and_survive_the_loss_of_one(two_nodes, site, site_on):
     site.index()
     spread = site_on(two_nodes[0])
@@ -111,6 +122,8 @@ def test_two_nodes_give_the_same_hits_and_survive_the_loss_of_one(two_nodes, sit
     shards = spread.engine.request("GET", f"/_cat/shards/{spread.name}", format="json")
     assert sorted(shard["node"] for shard in shards) == ["one"] * 3 + ["two"] * 3
     assert results(spread) == results(site)
+    if site.node.kind == "opensearch":
+        check_switch_with_late_replicas(site_on(two_nodes[0]))
     two_nodes[1].stop()
     assert results(spread) == results(site)
 

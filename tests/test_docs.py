@@ -1,6 +1,7 @@
 """The docs' examples run, and their references are complete. Run this file to write docs/commands.md."""
 
 import copy
+import doctest
 import json
 import re
 from pathlib import Path
@@ -13,8 +14,8 @@ from psm_web.app import create_app
 ROOT = Path(__file__).parents[1]
 
 
-def blocks(language, name):
-    text = (ROOT / "docs/plugin.md").read_text("utf-8").replace('"products"', json.dumps(name))
+def blocks(language, name, page="plugin.md"):
+    text = (ROOT / "docs" / page).read_text("utf-8").replace('"products"', json.dumps(name))
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
@@ -74,6 +75,24 @@ def test_the_shop_and_pipeline_examples(site):
     site.engine.refresh(site.name)
     assert "new" in [hit["id"] for hit in site.search("blue dots")["hits"]]
     assert (site.attach()["written"], site.documents()["new"]["_version"]) == (0, 1000)
+
+
+def test_the_api_references_example(shared, capsys, monkeypatch):
+    monkeypatch.setattr("elasticsearch.Elasticsearch", lambda url: shared.engine.client)
+    [example] = blocks("python", shared.name, "api.md")
+    exec(example.replace("shoes", "dots"), {})
+    assert [line[:8] for line in capsys.readouterr().out.splitlines()] == ["red-dots"] * 3
+
+
+def test_the_taggers_example():
+    [example] = blocks("python", "", "tagger.md")
+    assert doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(example, {}, "tagger", None, 0)) == (0, 2)
+
+
+def test_no_python_example_is_left_out_of_these_tests():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+    counts = {page.name: page.read_text("utf-8").count("```python") for page in pages}
+    assert {name: count for name, count in counts.items() if count} == {"api.md": 1, "plugin.md": 3, "tagger.md": 1}
 
 
 def test_the_search_endpoint_example(shared, home):

@@ -1,5 +1,6 @@
 """The encoders, and what only a text tower can do. The first run downloads three models."""
 
+import hashlib
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -55,6 +57,33 @@ def test_siglip_agrees_with_transformers(name, on_torch, images, texts):
     # One text's int8 error depends on the processor: the first has 0.997 on one without VNNI.
     assert cosines[3:].mean() > texts
     assert cosines[3:].min() > 1 - 2 * (1 - texts)
+
+
+@pytest.mark.parametrize("fault", ["an old transformers", "a device that fails"])
+def test_the_default_encoder_works_whatever_else_is_installed(fault, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    if fault == "an old transformers":
+        monkeypatch.setattr(hub, "version", lambda _: "4.57.1")
+        assert hub.accelerator() is None
+    else:
+        monkeypatch.setattr(hub.Towers, "of_base_siglip", lambda *_: 1 / 0)
+    encoder = runtime.load(SPACES["siglip2"])
+    assert (type(encoder), encoder.texts(["a dog"]).shape) == (runtime.Siglip, (1, 768))
+
+
+def test_weights_are_hashed_again_only_when_they_change(tmp_path, monkeypatch):
+    checkpoint = replace(CHECKPOINTS["siglip2"], sha256=hashlib.sha256(b"weights").hexdigest())
+    for name in (checkpoint.tokenizer, "model.safetensors"):
+        (tmp_path / name).write_bytes(b"weights")
+    for variable in (checkpoint.variable, "PSM_ES_CACHE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    checkpoint.fetch()
+    with monkeypatch.context() as patch:
+        patch.delattr(hashlib, "file_digest")
+        assert checkpoint.fetch() == tmp_path
+    (tmp_path / "model.safetensors").write_bytes(b"other weights")
+    with pytest.raises(PsmError, match="not the published"):
+        checkpoint.fetch()
 
 
 def test_a_large_vocabulary_is_skimmed_to_nearly_the_same_vectors(monkeypatch, tmp_path):

@@ -9,9 +9,9 @@ from werkzeug import Request, Response
 from faults import faulty, serving
 from pictures import ids, kinds
 from psm_es.document.schema import psm_of
+from psm_es.engine import client, watchdog
 from psm_es.engine import connect as connecting
-from psm_es.engine import watchdog
-from psm_es.errors import EngineDiskFull, EngineError
+from psm_es.errors import EngineDiskFull
 from psm_es.store.collection import Collection
 from psm_indexer.ingest.attached import watching
 from psm_indexer.ingest.attached.attach import catch_up
@@ -38,12 +38,43 @@ def losing(is_wanted):
     return hook
 
 
-def test_a_lost_page_of_a_scroll_is_an_error(site, through):
+def test_a_lost_page_is_asked_for_again(site, through):
     site.create_index()
-    with faulty(site.node, losing(lambda request: request.path == "/_search/scroll")) as url:
-        with pytest.raises(EngineError, match="Only 50 of 60"):
-            list(through(url).scan(site.name, {}, 10))
-        assert sum(map(len, through(url).scan(site.name, {}, 10))) == 60
+    with faulty(site.node, losing(lambda request: b'"gte"' in request.get_data())) as url:
+        found = [hit["_id"] for hits in through(url).scan(site.name, {}, 10) for hit in hits]
+    assert sorted(found) == sorted(row["id"] for row in site.rows)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+def test_a_scan_has_every_document_once_across_shards_and_misses_none_that_is_written_meanwhile(site, size):
+    site.create_index(settings={"number_of_shards": 5})
+    site.attach()
+    site.put(site.rows[::2])
+    waiting, found = {row["id"] for row in site.rows}, []
+    for hits in site.engine.scan(site.name, {"_source": False}, size):
+        found += [hit["_id"] for hit in hits]
+        for id in sorted(waiting.difference(found))[:1]:
+            site.engine.request("POST", f"/{site.name}/_update/{id}", {"doc": {"year": len(found)}}, refresh="true")
+    assert sorted(found) == sorted(waiting)
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_run_waits_out_a_gateways_errors_wherever_they_begin(site, attached, monkeypatch):
+    for module in (client, connecting):
+        monkeypatch.setattr(module, "BACK_OFF", [0.001] * 9)
+    seen, paths = count(), set()
+
+    def fail_in_bursts(request, forward):
+        number = next(seen)
+        paths.add(request.full_path)
+        return Response(status=502 + number // 12 % 3) if number % 12 < 5 else forward()
+
+    if attached:
+        site.create_index()
+    with faulty(site.node, fail_in_bursts) as url:
+        summary = (site.attach if attached else site.index)(engine=url)
+    assert (summary["count"], summary["generation"], kinds(site.search("red dots"))) == (60, 1, {"red-dots"})
+    assert not any("scroll" in path for path in paths)
 
 
 def test_a_switch_whose_reply_is_lost_happens_once(site, monkeypatch):

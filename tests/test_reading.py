@@ -309,7 +309,7 @@ def test_literal_text_has_no_operators():
     ],
 )
 def test_typing_errors(typed, meant):
-    assert correction(typed, GENERATION) == meant
+    assert correction(typed, GENERATION.vocabulary()) == meant
 
 
 def compiled(text, strictness=0.5, literal=False):

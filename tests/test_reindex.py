@@ -106,7 +106,7 @@ def test_a_run_cut_off_at_any_write_leaves_a_whole_model_and_the_next_finishes(e
             # The write lands, and the process never hears of it or does anything more.
             is_write = request.method in ("PUT", "DELETE") or request.path in ("/_bulk", "/_aliases")
             response = None if dead else forward()
-            if dead or (is_write and "scroll" not in request.path and next(writes) == stage):
+            if dead or (is_write and next(writes) == stage):
                 dead.append(True)
                 return Response(status=500)
             return response

@@ -18,8 +18,12 @@ from psm_es.document.schema import psm_of
 from psm_es.engine import bulk
 from psm_es.images.decoding import content_hash
 from psm_es.text import rules
+from psm_es.text.words import key
 from psm_indexer.features.cache import open_cache
+from psm_indexer.progress import silent
 from psm_indexer.state.options import options_of
+from psm_indexer.writing import given, upgrading
+from psm_indexer.writing.switch import writing_run
 from psm_indexer.writing.teaching import teach
 from test_docs import blocks
 
@@ -152,6 +156,27 @@ def test_other_word_rules_rewrite_the_documents(either, monkeypatch):
     either.run("train")
     after = editions(either)
     assert len(before | after) == 2 == len(before) + len(after)
+    monkeypatch.setattr(rules, "OWN_RULES", rules.OWN_RULES - 1)
+    assert "later version of psm-es" in either.refused("train")
+
+
+def test_a_lemmatiser_rewrites_only_the_keys_that_it_changes_and_an_older_one_none(either, monkeypatch):
+    def rewritten_by(version, **changes):
+        def versions():
+            return {id: (hit["_index"], hit["_version"]) for id, hit in either.documents().items()}
+
+        with monkeypatch.context() as patch:
+            patch.setattr(upgrading, "lemmatiser", lambda: version)
+            patch.setattr(given, "key", lambda text, language: changes.get(text) or key(text, language))
+            before = versions()
+            with writing_run(either.collection, silent):
+                return {id for id, now in versions().items() if now != before[id]}
+
+    assert (rewritten_by("98.0"), either.collection.pointer().needs_refit) == (set(), False)
+    dotted = {row["id"] for row in either.rows if "dots" in row.get("tags", ())}
+    assert rewritten_by("99.0", dots="dotty") == dotted
+    assert either.collection.pointer().needs_refit
+    assert rewritten_by("98.0") == rewritten_by("99.0", dots="dotty") == set()
 
 
 def test_unknown_keys_are_ignored_and_a_later_format_is_named(site):

@@ -15,6 +15,8 @@ from playwright.sync_api import expect
 from engines import require
 from pictures import png, write_manifest
 from psm_es.engine.local import free_port
+from psm_indexer.ingest.own.listing import Listing
+from psm_indexer.sources import settling
 from psm_web.app import create_app
 from psm_web.upkeep import watch_once
 from test_page import browser  # noqa: F401
@@ -121,3 +123,46 @@ def test_every_view_opens_what_the_last_release_stored(released, home):  # noqa:
     done = web.post("/api/teach", json={"word": "red", "ids": ["red-dots-2"]}).json
     assert web.post("/api/teach", json=done["undo"]).json == {"count": 1}
     assert web.get("/api/image?id=red-dots-2").json["corrections"] == [{"word": "red", "verdict": "no"}]
+
+
+def test_watch_waits_until_a_manifest_is_whole(site, home, monkeypatch):
+    monkeypatch.setattr(settling, "QUIET_SECONDS", 0)
+    manifest = site.folder / "shop.csv"
+    whole = "id,path,price\n" + "".join(f"{row['id']},{row['path']},1299\n" for row in site.rows)
+    manifest.write_text(whole)
+    site.run("index", manifest, "--encoder", "classic")
+    service = create_app(site.collection, home).extensions["psm_es"]
+
+    def check_waits(sign):
+        assert (watch_once(service), sign in service.watch_error) == (False, True)
+        assert len(site.search("price:1299")["hits"]) == 60
+
+    with manifest.open("w") as writer:
+        writer.write("".join(whole.splitlines(keepends=True)[:40]))
+        writer.flush()
+        check_waits("has it open")
+    for cut in (whole[: whole.index("99", len(whole) // 2)], whole[:-3]):
+        manifest.write_text(cut)
+        check_waits("within a line")
+
+    manifest.write_text(whole[:-3])
+    with monkeypatch.context() as patch:
+        patch.setattr(Listing, "add", lambda *given, add=Listing.add: manifest.write_text(whole) and add(*given))
+        check_waits("while it was read")
+
+    manifest.write_text(whole[:-3])
+    os.utime(manifest, (0, time.time() - settling.DOUBT_SECONDS))
+    assert (watch_once(service), service.watch_error, len(site.search("price:12")["hits"])) == (True, "", 1)
+    manifest.write_text(whole[:-2])
+    assert watch_once(service)
+
+
+def test_select_all_teaches_the_hits_that_were_counted_or_none(either, home):
+    web = create_app(either.collection, home).test_client()
+    counted = {"query": "tag:red", "digest": web.get("/api/search?q=tag:red&facets=true").json["digest"]}
+    assert f'data-digest="{counted["digest"]}"' in web.get("/?q=tag:red").text
+    swap = web.post("/api/teach", json={"word": "red", "verdicts": {"red-dots-1": "no", "red-dots-9": "yes"}}).json
+    refused = web.post("/api/teach", json=counted | {"word": "warm"})
+    assert (refused.status_code, either.search("tag:warm")["hits"]) == (409, [])
+    web.post("/api/teach", json=swap["undo"])
+    assert web.post("/api/teach", json=counted | {"word": "warm"}).json["count"] == 14

@@ -169,7 +169,7 @@ def test_a_pass_reads_only_what_changed(site, home):
 
     def note(request, forward):
         response = forward()
-        if request.method == "POST" and "scroll" in request.full_path:
+        if request.path.endswith("/_search") and b'"unmapped_type":"float"' in request.get_data():
             sources = (hit.get("_source", {}) | hit for hit in response.json["hits"]["hits"])
             read.extend(source["_id"] for source in sources if "sku" in source)
         return response

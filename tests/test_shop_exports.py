@@ -93,6 +93,21 @@ def test_coco(tmp_path, indent):
     ]
 
 
+@pytest.mark.parametrize("piece", [1, 2, 3, 1 << 16])
+def test_a_deep_coco_file_is_refused_and_brackets_in_text_are_no_depth(tmp_path, piece, monkeypatch):
+    monkeypatch.setattr("psm_indexer.sources.coco._PIECE", piece)
+    create(tmp_path, "1.jpg")
+    caption = 'a \\" \\\\' + "[{" * 200 + "\\"
+    coco = json.dumps(
+        {"images": [{"id": 1, "file_name": "1.jpg"}], "annotations": [{"image_id": 1, "caption": caption}]}
+    )
+    assert len(records(create(tmp_path, "good.json", content=coco))) == 1
+    deep = '"info":' + "[" * 100_000 + "]" * 100_000
+    for text in (f"{{{deep},{coco[1:]}", f"{coco[:-1]},{deep}}}"):
+        with pytest.raises(PsmError, match="nested more than 100 deep"):
+            records(create(tmp_path, "deep.json", content=text))
+
+
 @pytest.mark.parametrize(
     ("content", "location"),
     [

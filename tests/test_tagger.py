@@ -12,8 +12,8 @@ from psm_es.errors import PsmError
 from psm_es.text.pos import tag_counts
 from psm_es.text.pos.fitting import accuracy, fit
 from psm_es.text.pos.tag_counts import Smoothing
-from psm_es.text.pos.tagger import SHIPPED, Tagger, lidstone, load_tagger, user_file
 from psm_es.text.pos.viterbi import BOUNDARY, viterbi
+from psm_es.text.tagger import SHIPPED, Tagger, lidstone, load_tagger, user_file
 from psm_indexer.commands.tagger import fit_tagger
 from psm_indexer.sources.tagged_text import UNIVERSAL_TAGS, read_tagged
 

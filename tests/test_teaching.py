@@ -93,7 +93,28 @@ def test_a_verdict_follows_a_new_name_with_new_keywords_and_reaches_resized_copi
     assert either.update()["notes"] == {}
     assert taught(either, "favourite") == [["larger", "smaller"]]
     teach(either.collection, "favourite", {"smaller": "none"})
-    assert taught(either, "favourite") == [[]]
+    assert taught(either, "favourite") == [["larger"]]
+
+
+def test_a_verdict_on_a_product_stays_with_it(either):
+    shirt = either.rows[0] | {"id": "shirt", "tags": ["premium"]}
+    either.rows[:1] = []
+    either.rows += [shirt, shirt | {"id": "twin"}]
+    either.update()
+    assert teach_words(either.collection, ["premium"], {"twin": "no"}).changed == 1
+    teach(either.collection, "favourite", {"red-dots-1": "yes"})
+    assert taught(either, "premium") == [[shirt["id"]]]
+
+    either.rows[-1] = either.rows[10] | {"id": "later"}
+    assert either.update()["notes"] == {"unmatched verdict": 1}
+    assert taught(either, "premium", "favourite") == [[shirt["id"]], ["red-dots-1"]]
+
+
+def test_a_verdict_on_a_file_reaches_its_copies(site):
+    shutil.copy(site.folder / "reddots-1.png", site.folder / "same.png")
+    site.run("index", site.folder, "--encoder", "classic")
+    teach(site.collection, "favourite", {"same.png": "yes"})
+    assert taught(site, "favourite") == [["reddots-1.png", "same.png"]]
 
 
 def test_bad_teaching_changes_nothing(site):

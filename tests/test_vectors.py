@@ -71,3 +71,15 @@ def test_without_the_plugin_the_local_engine_goes_on(monkeypatch, tmp_path, capl
         assert knn_plugin.fetch() is None
     assert reason in caplog.text
     assert not list(tmp_path.iterdir())
+
+
+def test_an_owners_own_vectors_with_derived_source_are_unharmed(nodes, site_on):
+    site = site_on(nodes("opensearch"))
+    site.rows = [row | {"own": [number, 1.5]} for number, row in enumerate(site.rows)]
+    vector = {"type": "knn_vector", "dimension": 2, "method": {"name": "hnsw", "engine": "lucene"}}
+    site.create_index(mappings={"properties": {"own": vector, "tags": {"type": "keyword"}}}, settings={"knn": True})
+    for step in (lambda: site.attach("--dry-run"), site.attach, site.attach, lambda: site.run("detach", site.name)):
+        step()
+        assert site.engine.request("GET", f"/{site.name}/_doc/red-stripes-3")["_source"]["own"] == [3, 1.5]
+        nearest = {"query": {"knn": {"own": {"vector": [7, 1.5], "k": 1}}}, "size": 1}
+        assert site.engine.search(site.name, nearest)["hits"]["hits"][0]["_id"] == "red-stripes-7"

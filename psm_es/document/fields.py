@@ -1,13 +1,14 @@
 """The paths of the `psm` object's fields, and their mapping. docs/architecture.md says what each holds."""
 
 from psm_es.document.schema import EMBEDDING, KNN, VECTOR
+from psm_es.engine import paging
 from psm_es.engine.dialect import Dialect, Json, at_least
 from psm_es.engine.nearness import VectorFields, nearness_of
 from psm_es.store.pointer import Pointer
 
 ID = "psm.id"
 STAMP = "psm.stamp"
-DRAW = "psm.draw"
+DRAW = paging.DRAW
 EDITION = "psm.edition"
 GENERATION = "psm.generation"
 HASH = "psm.hash"
@@ -22,7 +23,10 @@ CARD = "psm.card"
 TAGS = "psm.tags"
 TEXT = "psm.text"
 FOUND = "psm.found"
+FILED = "psm.filed"
 TITLE = "psm.title"
+SAID = "psm.said"
+COLUMNS = "psm.columns"
 WRITTEN = "psm.written"
 PEOPLE = "psm.people"
 REFUSED = "psm.refused"
@@ -32,7 +36,7 @@ SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
 _GIVEN = "format id stamp images hash record corrections unread"
-_WORDS = "edition tags text found title written terms people refused"
+_WORDS = "edition tags text found filed title said written columns terms people refused"
 GIVEN = [f"psm.{name}" for name in (*_GIVEN.split(), *_WORDS.split(), f"{EMBEDDING}*", f"{VECTOR}*", f"{KNN}*")]
 """What `Document.of` reads."""
 WHOLE = ["*", f"psm.{VECTOR}*"]
@@ -123,9 +127,11 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
         "whole": dialect.sparse,
         "card": {"type": "binary", "doc_values": True},
         "concepts": dialect.sparse,
-        "title": positions | {"copy_to": WRITTEN},
+        "title": positions | {"copy_to": [SAID, WRITTEN]},
+        "said": positions | {"copy_to": WRITTEN},
         "written": positions,
-        **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found", "orientation"), lookup),
+        "columns": positions,
+        **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found", "filed", "orientation"), lookup),
         **dict.fromkeys(("fold", "picture_ids", "tags", "text", "people"), counted),
         **dict.fromkeys(("images", "record", "terms", "corrections"), kept),
         **predicted,

@@ -21,7 +21,7 @@ KEPT_CONCEPTS = 6
 AT_ONCE = 250
 """Documents to assess in one call. Its arrays have a column for every word."""
 MENTIONED = 0.3
-"""Evidence for a word that is only part of a tag, a column or a file name, or that the tagger passed over."""
+"""Evidence for a word that is only part of a tag or a path, or that the tagger passed over."""
 BELIEF_POWER = 0.15
 """Evidence to this power is the belief that the word applies: 0.95 for a caption, and 0.83 for a mention."""
 PASSED_OVER = 1e-7

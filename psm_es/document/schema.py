@@ -4,7 +4,9 @@ import base64
 import hashlib
 import math
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Literal, TypedDict
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -60,8 +62,6 @@ class Description:
     page: str = ""
     notes: list[tuple[str, str]] = field(default_factory=list)
     """What cleaning left out: each kind with its reason."""
-    matched: list[str] = field(default_factory=list)
-    """Values that find the document and are never learned, such as its SKU."""
     attributes: dict[str, list[str]] = field(default_factory=dict)
     """The values of its attribute fields, such as brand and colour, by the field's name."""
 
@@ -76,10 +76,15 @@ class Words:
     text: list[str] = field(default_factory=list)
     """Every word of the tags, title and captions."""
     found: list[str] = field(default_factory=list)
-    """What else finds the document: other spellings of its text, and the words of its columns and file names."""
+    """What else lets anyone find the document: other spellings of its text, and the words of a path that is its id."""
+    filed: list[str] = field(default_factory=list)
+    """The further words of its columns and file names, which a viewer does not search."""
     title: str = ""
+    said: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)
-    """The terms of the title, and of every other value, in order."""
+    """The terms, in order: of the title, of the other values behind `text` and `found`, and of those behind `filed`."""
+    columns: list[str] = field(default_factory=list)
+    """The columns' terms again, each after its column's mark, for a viewer who is shown some of them."""
     terms: dict[str, float] = field(default_factory=dict)
     """n(w, f), from which models learn: 1 for a tag, and less for a word of running text."""
     people: list[str] = field(default_factory=list)
@@ -119,6 +124,17 @@ class Document:
     @property
     def read_images(self) -> list[Image]:
         return [image for image in self.images if image.hash]
+
+    @property
+    def is_crawled(self) -> bool:
+        """Its id and columns then only say where `crawl` found the file."""
+        return "downloaded_from" in self.columns
+
+    @property
+    def has_own_id(self) -> bool:
+        """Whether the id names something, such as a product, and is not just the image's path or address."""
+        file_names = [PurePosixPath(unquote(image.location)).name for image in self.images[:1]]
+        return not (is_url(self.id) or PurePosixPath(self.id).name in file_names or self.is_crawled)
 
     @property
     def suffixes(self) -> list[str]:

@@ -11,6 +11,7 @@ from psm_es.document import fields
 from psm_es.document.addresses import without_secrets
 from psm_es.document.predicted import KEPT_CONCEPTS, assess
 from psm_es.document.schema import Document
+from psm_es.document.values import values_at
 from psm_es.engine.client import to_json
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
@@ -79,16 +80,10 @@ def concept_words(generation: Generation, concept: int, size: int = 5) -> list[s
     return [generation.lexicon.labels[w] for w in best if weights[w] > LEAST_NAMING * weights.max()]
 
 
-def details(document: Document, source: Json, generation: Generation, pointer: Pointer) -> Details:
-    """`source` is the whole of the engine's document."""
+def details(document: Document, source: Json, generation: Generation, pointer: Pointer, is_owner: bool) -> Details:
+    """`source` is the whole of the engine's document. A viewer gets only the fields that the pointer lists."""
     assessment = assess([document], generation)
     posteriors = assessment.prediction.concepts[0]
-    if pointer.attached:
-        owners = {name: value for name, value in source.items() if name != "psm"}
-        roots = {path.partition(".")[0] for path in image_fields(pointer.source)}
-        owners |= {name: _without_secrets(owners[name]) for name in owners if name.partition(".")[0] in roots}
-    else:
-        owners = {unquote(name): value for name, value in source.get("fields", {}).items()}
     return {
         **summary(document),
         "captions": document.description.captions,
@@ -99,9 +94,21 @@ def details(document: Document, source: Json, generation: Generation, pointer: P
             if posteriors[k] >= LEAST_SHOWN_CONCEPT
         ],
         "corrections": list(document.corrections.values()),
-        "fields": owners,
+        "fields": _fields(source, pointer, is_owner),
         "generation": generation.number,
     }
+
+
+def _fields(source: Json, pointer: Pointer, is_owner: bool) -> Json:
+    if not pointer.attached:
+        columns = {unquote(name): value for name, value in source.get("fields", {}).items()}
+        return {name: value for name, value in columns.items() if is_owner or name in pointer.fields}
+    owners = {name: value for name, value in source.items() if name != "psm"}
+    if not is_owner:
+        listed = ((path, list(values_at(owners, path))) for path in pointer.fields)
+        owners = {path: values if values[1:] else values[0] for path, values in listed if values}
+    roots = {path.partition(".")[0] for path in image_fields(pointer.source)}
+    return owners | {name: _without_secrets(owners[name]) for name in owners if name.partition(".")[0] in roots}
 
 
 def _without_secrets(value: object) -> object:

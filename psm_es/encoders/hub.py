@@ -4,13 +4,16 @@ import hashlib
 import logging
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from packaging.version import Version
 from PIL import Image
 
 from psm_es.encoders import HUB, Space
@@ -20,6 +23,7 @@ from psm_es.model.numerics import blocks
 from psm_es.vectors import Floats, Indices, unit
 
 MODEL_TYPES = ("siglip", "siglip2", "clip")
+OLDEST_TRANSFORMERS = 5
 BATCH = 32
 CALLS_PER_CORE = 3
 """While some threads wait for their batch, the others decode the next."""
@@ -29,7 +33,7 @@ _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 def accelerator() -> str | None:
     """`cuda` or `mps`, if the extra is installed and PyTorch finds one."""
-    if not (find_spec("torch") and find_spec("transformers")):
+    if not _has_extra():
         return None
     torch = import_module("torch")
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None
@@ -138,9 +142,19 @@ class HubEncoder:
             return self._parts
 
 
+def _has_extra() -> bool:
+    """Another program may have installed an older transformers, whose models return something else."""
+    with suppress(PackageNotFoundError):
+        return bool(find_spec("torch")) and Version(version("transformers")).major >= OLDEST_TRANSFORMERS
+    return False
+
+
 def _transformers() -> Any:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise PsmError(f"A {HUB} encoder needs the torch extra. In the checkout: pip install '.[torch]'")
+    if not _has_extra():
+        raise PsmError(
+            f"A {HUB} encoder needs the torch extra, with transformers {OLDEST_TRANSFORMERS} or later. "
+            "In the checkout: pip install '.[torch]'"
+        )
     transformers = import_module("transformers")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

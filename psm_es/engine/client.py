@@ -6,23 +6,24 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import orjson
 
-from psm_es.engine import dialect
+from psm_es.engine import dialect, paging
 from psm_es.engine.dialect import Dialect, Json
 from psm_es.engine.watchdog import Watchdog
 from psm_es.errors import EngineDiskFull, EngineError, EngineHangs
 
 BACK_OFF = (0.1, 0.2, 0.5, 1, 2, 4, 8, 15, 30)
-"""Seconds between tries when the engine answers 429."""
+"""Seconds between tries while the engine is busy or away."""
 PROBE_PATH = "/psm-es.none*/_search"
 """A search of no index, the cheapest request that any user may send. `GET /` needs more rights."""
 
 # Servers 8 and 9 both accept this, from either client. Left alone, client 9 asks for a version that 8 refuses.
 _COMPATIBLE = "application/vnd.elasticsearch+{}; compatible-with=8"
+T = TypeVar("T")
 _CERTIFICATE_FAULT = re.compile(r"certificate verify failed: ([^(]+)")
 
 
@@ -39,7 +40,10 @@ def path_of(*parts: str) -> str:
 
 class Engine:
     def __init__(self, client: Any, address: str = "the engine", patient: bool = False) -> None:
-        """`client` is from `elasticsearch`, `elasticsearch8` or `opensearchpy`. A `patient` one waits out a 429."""
+        """`client` is from `elasticsearch`, `elasticsearch8` or `opensearchpy`. A `patient` one is a writer's.
+
+        It waits out a 429 or an outage, and its searches see what it wrote.
+        """
         self.client = client
         self.address = address
         self.patient = patient
@@ -50,9 +54,11 @@ class Engine:
         self.reconnect: Callable[[], Engine] | None = None
         """Makes the same engine in another process of this machine. None for a caller's own client."""
         self._watchdog: Watchdog | None = None
+        self._has_answered = False
+        self._routing = self.dialect.own_writes if patient else {}
 
     def impatient(self) -> "Engine":
-        """The same engine for someone who is waiting: it passes a 429 on, and gives up within seconds if it hangs."""
+        """The same engine for someone who is waiting: it passes a failure on, and gives up soon if it hangs."""
         engine = Engine(self.client, self.address)
         engine.disk_is_full, engine.reconnect = self.disk_is_full, self.reconnect
         engine._watchdog = Watchdog(self.address, partial(self._perform, "GET", PROBE_PATH, None, {}))
@@ -60,14 +66,18 @@ class Engine:
 
     def request(self, method: str, path: str, body: Json | bytes | None = None, **params: object) -> Any:
         """A body of bytes is newline-delimited JSON."""
+        return self.patiently(partial(self._send, method, path, body, params))
+
+    def patiently(self, attempt: Callable[[], T]) -> T:
+        """Tries again while the engine is busy or, if it has answered before, away. A wrong address fails at once."""
         for wait in BACK_OFF if self.patient else ():
             try:
-                return self._send(method, path, body, params)
+                return attempt()
             except EngineError as error:
-                if error.status != 429 or error.disk_is_full:
+                if not (error.is_busy or (error.is_outage and self._has_answered)):
                     raise
                 time.sleep(wait)
-        return self._send(method, path, body, params)
+        return attempt()
 
     def find(self, method: str, path: str, body: Json | None = None, **params: object) -> Any:
         """Like `request`, with None for what does not exist."""
@@ -79,8 +89,8 @@ class Engine:
             raise
 
     def search(self, index: str, body: Json, **params: object) -> Json:
-        reply = self.request("POST", path_of(index, "_search"), body, allow_partial_search_results="false", **params)
-        return _complete(reply)
+        params |= {"allow_partial_search_results": "false", **self._routing}
+        return self.patiently(lambda: _complete(self._send("POST", path_of(index, "_search"), body, params)))
 
     def count(self, index: str, query: Json | None = None) -> int:
         body = {"query": query or {"match_all": {}}, "size": 0, "track_total_hits": True}
@@ -88,8 +98,11 @@ class Engine:
 
     def search_each(self, index: str, bodies: Sequence[Json]) -> list[Json]:
         """Several searches in one request. One that the cluster forbids as too expensive finds nothing."""
-        lines = b"".join(b"{}\n" + to_json(body) + b"\n" for body in bodies)
-        replies = self.request("POST", path_of(index, "_msearch"), lines)["responses"] if bodies else []
+        lines = b"".join(to_json(self._routing) + b"\n" + to_json(body) + b"\n" for body in bodies)
+        return self.patiently(partial(self._search_each, index, lines)) if bodies else []
+
+    def _search_each(self, index: str, lines: bytes) -> list[Json]:
+        replies = self._send("POST", path_of(index, "_msearch"), lines, {})["responses"]
         for reply in replies:
             if "error" in reply and "allow_expensive_queries" not in str(reply["error"]):
                 raise refusal(reply["status"], reply)
@@ -106,25 +119,8 @@ class Engine:
         self.request("POST", path_of(index, "_refresh"))
 
     def scan(self, index: str, body: Json, size: int = 1000) -> Iterator[list[Json]]:
-        """Every hit, in batches, from one snapshot of the index. If one is missed, it raises at the end."""
-        reply = self.search(index, body | {"size": size, "sort": ["_doc"]}, scroll="15m")
-        total, seen = reply["hits"]["total"]["value"], 0
-        try:
-            while hits := reply["hits"]["hits"]:
-                seen += len(hits)
-                yield hits
-                next_page = {"scroll": "15m", "scroll_id": reply["_scroll_id"]}
-                reply = _complete(self.request("POST", "/_search/scroll", next_page))
-            # Each request moves the cursor, so a client or proxy that repeats one after a lost reply skips a page.
-            if seen != total:
-                raise EngineError(
-                    f"Only {seen:,} of {total:,} documents of {index} arrived: a reply from {self.address} was lost. "
-                    "Run the command again.",
-                    502,
-                )
-        finally:
-            with suppress(EngineError, KeyError):
-                self.request("DELETE", "/_search/scroll", {"scroll_id": reply["_scroll_id"]})
+        """Every hit, in batches."""
+        return paging.pages(partial(self.search, index), body, size)
 
     def by_ids(self, index: str, ids: Sequence[str], body: Json) -> list[Json]:
         """A search, because a GET needs the routing and cannot go through an alias of several indices."""
@@ -137,11 +133,14 @@ class Engine:
             raise EngineDiskFull
         send = partial(self._perform, method, path, body, params)
         try:
-            return self._watchdog.call(send) if self._watchdog else send()
+            reply = self._watchdog.call(send) if self._watchdog else send()
         except EngineError as error:
+            self._has_answered |= error.status == 404
             if error.status == 503 and error.causes and (self.disk_is_full() or self._shards_lack_space()):
                 raise EngineDiskFull(error.status, error.reply) from None
             raise
+        self._has_answered = True
+        return reply
 
     def _shards_lack_space(self) -> bool:
         """The engine reports a shard as unavailable, and says why only if asked by someone who may monitor it."""

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,12 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from psm_es.engine.client import PROBE_PATH, Engine
+from psm_es.engine.client import BACK_OFF, PROBE_PATH, Engine
 from psm_es.engine.watchdog import PROBE_SECONDS
 from psm_es.errors import EngineError, PsmError
 
 TIMEOUT = 120
 CONNECTIONS = 32
+PROBES = 6
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,18 @@ def _is_local(access: Access) -> bool:
 
 
 def _is_elasticsearch(access: Access) -> bool:
+    """A gateway's own error says nothing about what is behind it, so that is waited out for a few seconds."""
+    for wait in BACK_OFF[:PROBES]:
+        try:
+            return _probe(access)
+        except EngineError as error:
+            if not (error.status and error.is_outage):
+                raise
+            time.sleep(wait)
+    return _probe(access)
+
+
+def _probe(access: Access) -> bool:
     from elasticsearch import Elasticsearch, UnsupportedProductError
 
     probe = _elasticsearch(access)
@@ -116,7 +130,7 @@ def _is_elasticsearch(access: Access) -> bool:
         return False
     except probe.client_errors as error:
         refused = probe.translate(error)
-        if refused.status in (None, 401):
+        if refused.status in (None, 401) or (refused.is_outage and not refused.causes):
             raise refused from None
         return "x-elastic-product" in error.meta.headers  # type: ignore[attr-defined]
     return True

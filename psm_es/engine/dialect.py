@@ -41,6 +41,8 @@ class Dialect(Protocol):
     name: str
     sparse: Json
     """The mapping of a field of named positive numbers."""
+    own_writes: Json
+    """The parameters under which a search sees all that was written before a refresh."""
 
     def feature(self, field: str, name: str, boost: float) -> Json:
         """Scores `boost` times the stored value."""
@@ -51,6 +53,7 @@ class Elasticsearch:
 
     def __init__(self) -> None:
         self.sparse = {"type": "sparse_vector"}
+        self.own_writes: Json = {}
 
     def feature(self, field: str, name: str, boost: float) -> Json:
         return {"term": {field: {"value": feature_name(name), "boost": boost}}}
@@ -61,6 +64,8 @@ class OpenSearch:
 
     def __init__(self) -> None:
         self.sparse = {"type": "rank_features"}
+        # With segment replication, a refresh reaches only the primaries.
+        self.own_writes: Json = {"preference": "_primary_first"}
 
     def feature(self, field: str, name: str, boost: float) -> Json:
         return {"rank_feature": {"field": f"{field}.{feature_name(name)}", "linear": {}, "boost": boost}}

@@ -17,6 +17,7 @@ from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
 from psm_es.store.pointer import Pointer
 from psm_es.store.versions import from_stored
+from psm_es.store.vocabulary import Vocabulary
 from psm_es.vectors import Floats
 
 MAX_DESCRIPTIONS = 24
@@ -38,13 +39,19 @@ class Context:
     portable: bool = False
     """The DSL goes to a caller, who may send it to an index with exported fields."""
     weights: Weights = FITTED
+    shown: frozenset[str] | None = None
+    """The only fields that may be read, if a viewer asks. The pointer then lists no others."""
     now: datetime = field(default_factory=datetime.now)
     _counts: dict[bytes, int] = field(default_factory=dict)
     _encoded: set[str] = field(default_factory=set)
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        return self.generation.vocabulary(self.shown)
+
+    @property
     def lexicon(self) -> Lexicon:
-        return self.generation.lexicon
+        return self.vocabulary.lexicon
 
     @property
     def language(self) -> str:

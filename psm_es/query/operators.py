@@ -56,7 +56,7 @@ def _word(part: Part, context: Context) -> Json:
     """Tagged, or confidently predicted."""
     column = context.lexicon.columns.get(key(part.value, context.language))
     if column is None:
-        return in_text([Token(part.value)], context.language)
+        return in_text([Token(part.value)], context)
     return {"term": {fields.Predicted(context.pointer.live_prefix).words: context.lexicon.labels[column]}}
 
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from psm_es.document import fields
+from psm_es.document.predicted import BELIEF_POWER, MENTIONED
 from psm_es.engine.dialect import Json, less, more
 from psm_es.engine.nearness import MOST_NEIGHBOURS
 from psm_es.query.clauses import best_of, boolean, constant, none_of
 from psm_es.query.context import Context
 from psm_es.query.cutoff import Look
 from psm_es.query.examples import near_concepts
+from psm_es.query.stated import in_columns
 from psm_es.query.terms import Term
 from psm_es.query.vectors import Examples
 from psm_es.store.landmarks import LEAST_PROBABILITY
@@ -49,6 +51,11 @@ def term_part(term: Term, context: Context, break_ties: bool = False) -> Part:
     ways = [
         more(_feature(column, weight, context), weight * (depth + math.log(sure) - scale.certain(column)))
         for column, sure in term.words.items()
+    ]
+    ways += [
+        constant(clause, weight * max(depth + math.log(sure * MENTIONED**BELIEF_POWER), 0))
+        for column, sure in term.words.items()
+        for clause in in_columns(column, context)
     ]
     if ways and term.decided_by:
         ways = [boolean(must=[best_of(ways)], must_not=term.decided_by)]

@@ -74,7 +74,7 @@ def _translated(found: Interpretation, context: Context, has_example: bool) -> I
     meant = synonym(direction_of(vector, context), [dict(term.words) for term in found.terms if term.words], context)
     if not meant or (has_example and not meant.terms):
         return described
-    as_typed = [(in_text(rest, language), 1.0)]
+    as_typed = [(in_text(rest, context), 1.0)]
     terms = [Term(text, key_of(rest, language), rest[0].weight, each, as_typed) for each in meant.terms]
     lead = found.description_lead + meant.lead * context.weights.label
     ordered = replace(ordered, terms=[*found.terms, *terms], description_lead=lead)

@@ -11,6 +11,7 @@ from psm_es.query.context import Context
 from psm_es.query.filters import has_field
 from psm_es.query.meanings.candidate import ALMOST, TERMS, Candidate, Kind
 from psm_es.query.reading import prior
+from psm_es.query.stated import in_columns
 from psm_es.query.tokens import Tokens, key_of, text_of
 from psm_es.text.words import label
 
@@ -36,7 +37,8 @@ class Term:
     def likely_in(self, context: Context) -> Json:
         """A cheap filter for the documents in which one of its words is at least likely."""
         path = Predicted(context.pointer.live_prefix).likely
-        return any_of([{"term": {path: context.lexicon.labels[column]}} for column in self.words])
+        filed = (clause for column in self.words for clause in in_columns(column, context))
+        return any_of([*({"term": {path: context.lexicon.labels[column]}} for column in self.words), *filed])
 
     def plainly_in(self, context: Context) -> Json:
         """A cheap filter for the documents that state it or confidently show it."""

@@ -7,12 +7,11 @@ import math
 from itertools import pairwise
 from typing import NamedTuple
 
-from psm_es.document.fields import WRITTEN
 from psm_es.engine.dialect import Json, at_least
-from psm_es.query.clauses import any_of, boolean, constant, phrase
+from psm_es.query.clauses import any_of, boolean, constant
 from psm_es.query.context import Context
 from psm_es.query.meanings.written import is_count
-from psm_es.query.stated import in_text, in_title
+from psm_es.query.stated import in_order, in_text, in_title
 from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole
 from psm_es.text.matching import END, START, sequence
 
@@ -32,7 +31,7 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     tokens = [token for token in tokens if token.words][:MAX_TOKENS]
     small, clauses = (
         function_words_in(tokens, language),
-        [_has(tokens, place, language) for place in range(len(tokens))],
+        [_has(tokens, place, context) for place in range(len(tokens))],
     )
     idfs = [t.weight * _idf(t, c, p in small, context) for p, (t, c) in enumerate(zip(tokens, clauses, strict=True))]
     shares = [weights.text_gain * idf / max(sum(idfs), 1e-9) for idf in idfs]
@@ -47,7 +46,7 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     for left, right in pairwise(range(-1, len(tokens) + 1)):
         if terms.get(left) and terms.get(right):
             share = sum(shares[max(left, 0) : right + 1]) / 2
-            bonuses.append(constant(phrase(WRITTEN, [*terms[left], *terms[right]]), weights.order * share))
+            bonuses.append(constant(in_order([*terms[left], *terms[right]], context), weights.order * share))
 
     # Function words are in most documents, so they only add to a match.
     covered = boolean(should=[constant(clauses[place], shares[place]) for place in held if place not in small])
@@ -60,12 +59,12 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     return TextMatch(boolean(must=[covered], should=[*rest, *bonuses]), line, best)
 
 
-def _has(tokens: Tokens, place: int, language: str) -> Json:
+def _has(tokens: Tokens, place: int, context: Context) -> Json:
     """In a script without spaces, a character counts only beside one of its neighbours."""
     if is_whole(tokens, place, place + 1):
-        return in_text([tokens[place]], language)
+        return in_text([tokens[place]], context)
     pairs = (tokens[start : start + 2] for start in (place - 1, place) if 0 <= start < len(tokens) - 1)
-    return any_of([in_text(pair, language) for pair in pairs])
+    return any_of([in_text(pair, context) for pair in pairs])
 
 
 def _idf(token: Token, clause: Json, is_function_word: bool, context: Context) -> float:

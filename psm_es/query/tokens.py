@@ -11,7 +11,7 @@ import regex
 from psm_es.query.syntax import Part
 from psm_es.text.languages import LEADING, fillers
 from psm_es.text.numbers import as_number, is_measure
-from psm_es.text.pos.tagger import load_tagger
+from psm_es.text.tagger import load_tagger
 from psm_es.text.words import TOKEN, UNSPACED, is_ordinary, is_unspaced, key, label, tokens
 
 _IN_A_CODE = rf"(?:[^\s,;<>≤≥(){UNSPACED}]|(?<=\d),(?=\d))"

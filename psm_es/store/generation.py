@@ -16,7 +16,7 @@ from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
 from psm_es.store.versions import from_stored
-from psm_es.text.matching import unaccented
+from psm_es.store.vocabulary import Vocabulary
 from psm_es.vectors import Floats, unit
 
 Values = dict[str, Any]
@@ -34,6 +34,7 @@ class Generation:
     """Set by whoever first needs them."""
     synonyms: dict[int, dict[int, float]] = field(default_factory=dict)
     """The tags that a word also stands for, as far as queries have worked them out."""
+    _vocabularies: dict[frozenset[str] | None, Vocabulary] = field(default_factory=dict)
 
     @cached_property
     def _words(self) -> Values:
@@ -78,11 +79,6 @@ class Generation:
         return unit(self.names)
 
     @cached_property
-    def reversed_words(self) -> list[str]:
-        """The owner's words spelled backwards, in order, so that those with one ending stand together."""
-        return sorted(word[::-1] for word in self.spelled_words if word.isalpha())
-
-    @cached_property
     def concept_naming(self) -> Floats:
         """(K, M) how well each word names each concept, judged on the landmarks."""
         model, mixture = self.model, self.model.mixture
@@ -100,17 +96,12 @@ class Generation:
         # Where no word fits most members, one that fits many is better than none.
         return np.where(named.any(axis=1, keepdims=True), named, distinction(means, overall))
 
-    @cached_property
-    def spelled_words(self) -> dict[str, str]:
-        """What a typing error may stand for, without accents, each with the owner's spelling. Tags come first."""
-        lexicon, counts = self.lexicon, self.training["word_counts"]["text"]
-        spelled = lexicon.spellings | {word: lexicon.labels[column] for word, column in lexicon.columns.items()}
-        labels = [lexicon.labels[column] for column in lexicon.tag_words] + lexicon.labels
-        found: dict[str, str] = {}
-        for text in [*labels, *lexicon.values, *(spelled.get(word, word) for word in counts)]:
-            for word in (text, *text.split()):
-                found.setdefault(unaccented(word), word)
-        return found | {unaccented(word): text for word, text in spelled.items() if unaccented(word) not in found}
+    def vocabulary(self, shown: frozenset[str] | None = None) -> Vocabulary:
+        """For the owner, or for a viewer who is shown some fields."""
+        if shown not in self._vocabularies:
+            lexicon = self.lexicon if shown is None else self.lexicon.showing(shown)
+            self._vocabularies[shown] = Vocabulary(lexicon, lambda: self.training["word_counts"]["text"])
+        return self._vocabularies[shown]
 
 
 def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values, training: Values) -> dict[str, Values]:

@@ -4,9 +4,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from psm_es.text.matching import unaccented
-from psm_es.text.rules import word_rules
+from psm_es.text.rules import lemmatiser, word_rules
 from psm_es.text.words import key
 from psm_es.vectors import Floats
+
+
+def lexicon_rules(language: str) -> str:
+    return f"{word_rules(language)} {lemmatiser()}"
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,17 @@ class Lexicon:
 
     def under_current_rules(self, language: str) -> "Lexicon":
         """Also knows its words by the keys that today's rules give them."""
-        if self.rules == word_rules(language):
+        if self.rules == lexicon_rules(language):
             return self
         columns = {key(word, language): column for word, column in self.columns.items()}
         columns |= {key(label, language): column for column, label in enumerate(self.labels)}
         withheld = sorted({*self.withheld, *(key(word, language) for word in self.withheld)})
         return replace(self, columns=columns | self.columns, withheld=withheld)
+
+    def showing(self, fields: frozenset[str]) -> "Lexicon":
+        """Without the values of any other field."""
+        kept = ((word, [pair for pair in pairs if pair[0] in fields]) for word, pairs in self.values.items())
+        return replace(self, values={word: pairs for word, pairs in kept if pairs})
 
     @cached_property
     def phrases(self) -> dict[str, list[str]]:
@@ -66,6 +75,14 @@ class Lexicon:
             return {}
         idle = set(self.idle)
         return {form: word for word in self.columns if (form := unaccented(word).replace(" ", "")) not in idle}
+
+    @cached_property
+    def telling_keys_of(self) -> dict[int, list[str]]:
+        """The same keys by their word, each also without its spaces."""
+        found: dict[int, dict[str, None]] = {}
+        for form, word in self.telling_keys.items():
+            found.setdefault(self.columns[word], {}).update({unaccented(word): None, form: None})
+        return {column: list(keys) for column, keys in found.items()}
 
     @cached_property
     def longest(self) -> int:

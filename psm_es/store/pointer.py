@@ -6,6 +6,7 @@ Every change is one of the named transitions below, which a run hands to its lea
 import hashlib
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
@@ -101,6 +102,10 @@ class Pointer:
     imageless: int = 0
     edition: str = ""
     """The document format and word rules that every document has. Empty for format 1."""
+    lemmatiser: str = ""
+    """The newest version of it that has written. An older one leaves the keys of that alone."""
+    has_older_lemmas: bool = False
+    """An older one has written since, so the newest looks through the documents again."""
     indexing: bool = False
     """Documents are being written, or a run that wrote some did not finish."""
     needs_refit: bool = False
@@ -152,6 +157,13 @@ class Pointer:
         """The object that holds the live model's predictions."""
         return f"psm.{self.slot}" if self.attached else "psm"
 
+    def showing(self, names: Iterable[str]) -> Self:
+        """As a viewer's reader has it: with only these fields, in any case, and those inside them."""
+        wanted = {name.casefold() for name in names}
+        objects = tuple(f"{name}." for name in wanted if self.attached)
+        kept = (name for name in self.fields if name.casefold() in wanted or name.casefold().startswith(objects))
+        return replace(self, fields={name: self.fields[name] for name in kept})
+
     # Transitions.
 
     def held_by(self, holder: Holder | None) -> Self:
@@ -187,8 +199,11 @@ class Pointer:
         return replace(self, documents=counts.documents, imageless=counts.imageless)
 
     def upgraded(self, edition: str) -> Self:
-        """Every document has been rewritten. The model's words may have changed with theirs."""
+        """Documents have been rewritten. The model's words may have changed with theirs."""
         return replace(self, edition=edition, needs_refit=self.needs_refit or bool(self.generation))
+
+    def lemmatised(self, version: str, is_mixed: bool) -> Self:
+        return replace(self, lemmatiser=version, has_older_lemmas=is_mixed)
 
     def encoding_with(self, space: Space) -> Self:
         return replace(self, next_encoder=space.fingerprint)

@@ -21,6 +21,8 @@ class SourceSpec(TypedDict, total=False):
     """The type that the owner gave a column, by its name."""
     encoding: str
     """Of the manifest or sheet, if it has no byte order mark. Empty for UTF-8."""
+    lacks_line_end: bool
+    """The manifest or sheet stopped within a line when it was last read."""
     stock_texts: list[str]
     """Titles and captions that are inside most of the files, and so are not learned."""
 

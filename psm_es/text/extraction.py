@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import regex
 
-from psm_es.text.pos.tagger import load_tagger
+from psm_es.text.tagger import load_tagger
 from psm_es.text.words import function_words, key, singular, tokens, verb_root
 
 MAX_TEXT = 20_000

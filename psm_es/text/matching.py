@@ -1,5 +1,6 @@
 """The forms by which text is found: its terms in order, and looser spellings of its words."""
 
+import base64
 import hashlib
 import unicodedata
 from functools import lru_cache
@@ -48,6 +49,12 @@ def sequence(text: str, language: str) -> list[str]:
 def title_key(title: str, language: str) -> str:
     """What finds a document by its whole title, in one lookup."""
     return "=" + hashlib.sha256(" ".join(sequence(title, language)).encode(errors="replace")).hexdigest()[:10]
+
+
+@lru_cache(maxsize=1000)
+def column_mark(name: str) -> str:
+    """What stands before each term of a column, so that one field can hold them all and be asked for some."""
+    return base64.b32encode(hashlib.sha256(name.encode(errors="replace")).digest())[:6].decode()
 
 
 def pairs(found: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import IO
 
 from flask import Blueprint, request
+from werkzeug.exceptions import Conflict
 
 from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
@@ -16,7 +17,7 @@ from psm_web import uploads
 from psm_web.bodies import json_body, strings, typed
 from psm_web.health import check_health
 from psm_web.review import least_sure
-from psm_web.security import owner
+from psm_web.security import owner, visitor
 from psm_web.service import flag, fraction, number, pictures, service
 from psm_web.vocabulary import list_words
 
@@ -122,7 +123,7 @@ def vocabulary() -> Json:
 
 @api.post("/api/teach")
 def teach() -> Json:
-    by, body = owner().name, json_body()
+    by, body = _teacher(), json_body()
     if "undo" in body:
         count = teaching.undo(service().collection, typed(body, "undo", 0.0))
         service().completion.forget()
@@ -135,6 +136,13 @@ def teach() -> Json:
     return _done(word, teaching.teach_words(service().collection, words, verdicts, by))
 
 
+def _teacher() -> str:
+    """The owner's name. Teaching would wait out an outage, so one that has begun already is reported here."""
+    name = owner().name
+    service().ranker.live(fresh=True)
+    return name
+
+
 def _all_hits(body: Json) -> list[str]:
     strictness = None if body.get("strictness") is None else typed(body, "strictness", DEFAULT_STRICTNESS)
     found = service().ranker.search(
@@ -143,12 +151,17 @@ def _all_hits(body: Json) -> list[str]:
     if found["total"] > teaching.MAX_IMAGES or found["total_relation"] == "gte":
         count = f"{found['total']:,}" + " or more" * (found["total_relation"] == "gte")
         raise PsmError(f"That search has {count} hits, and one action may change {teaching.MAX_IMAGES:,}.")
+    if typed(body, "digest", found["digest"]) != found["digest"]:
+        raise Conflict(
+            f"The hits have changed since they were counted, and there are now {found['total']:,}. "
+            "Nothing was taught. Search again, and select them anew."
+        )
     return [hit["id"] for hit in found["hits"]]
 
 
 @api.post("/api/rename")
 def rename() -> Json:
-    by, body = owner().name, json_body()
+    by, body = _teacher(), json_body()
     if "to" not in body:
         raise PsmError('Give the new word as "to". An empty one removes the word.')
     word = typed(body, "word", "")
@@ -162,7 +175,8 @@ def _done(word: str, action: teaching.Action) -> Json:
 
 @api.get("/api/retrain")
 def retraining() -> Json:
-    return service().retraining.state
+    state = service().retraining.state
+    return state if visitor().is_owner else {"state": state["state"]}
 
 
 @api.post("/api/retrain")

@@ -32,7 +32,7 @@ def create_app(
     app = Flask(__name__)
     app.json = InOrder(app)
     app.config.update(MAX_CONTENT_LENGTH=uploads.MAX_BYTES, MAX_FORM_PARTS=100)
-    app.extensions["psm_es"] = Service(collection, home, shared)
+    app.extensions["psm_es"] = Service(collection, home, shared, guard.shown_fields)
     app.jinja_env.globals.update(name=collection.name, blank=SearchState(), visitor=visitor)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.context_processor(lambda: {"state": SearchState.as_typed()})

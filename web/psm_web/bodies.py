@@ -11,6 +11,7 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 
 MAX_BYTES = 1 << 20
+MAX_DEPTH = 60
 T = TypeVar("T")
 
 
@@ -42,7 +43,17 @@ def _parsed(data: bytes) -> Json:
         raise PsmError(f"The body is not JSON: {error}") from error
     if not isinstance(body, dict):
         raise PsmError("The body must be a JSON object.")
+    _check_depth(body)
     return body
+
+
+def _check_depth(body: Json) -> None:
+    level: list[object] = [body]
+    for _ in range(MAX_DEPTH + 1):
+        held = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [inner for values in held for inner in values]):
+            return
+    raise PsmError(f"The body is nested more than {MAX_DEPTH} deep.")
 
 
 def only_keys(body: Json, *keys: str) -> Json:

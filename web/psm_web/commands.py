@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from psm_es import paths
 from psm_es.commands.shared import engine_option, open_collection, say
+from psm_es.errors import PsmError
 from psm_indexer.commands.shared import print_run, progress_bars
 
 if TYPE_CHECKING:
+    from psm_es.store.collection import Collection
     from psm_web.security import Policy
 
 port_option = click.option(
@@ -23,6 +27,10 @@ def _prefix(context: click.Context, parameter: click.Parameter, value: str) -> s
     if not all(re.fullmatch(r"[\w~-][\w.~-]*", segment, re.ASCII) for segment in segments):
         raise click.BadParameter("give a path of letters, digits and hyphens, such as /photos")
     return "".join(f"/{segment}" for segment in segments)
+
+
+def _fields(context: click.Context, parameter: click.Parameter, lists: tuple[str, ...]) -> list[str]:
+    return [name.strip() for each in lists for name in each.split(",") if name.strip()]
 
 
 def _policy(**options: Any) -> "Policy":
@@ -52,6 +60,15 @@ def _policy(**options: Any) -> "Policy":
 @click.option("--prefix", default="", metavar="PATH", callback=_prefix, help="Serve under this path, such as /photos.")
 @click.option("--watch", is_flag=True, help="Keep each collection up to date with its source.")
 @click.option("--share-originals", is_flag=True, help="Let viewers download the files too, with their metadata.")
+@click.option(
+    "--show-fields",
+    "shown_fields",
+    multiple=True,
+    metavar="A,B",
+    callback=_fields,
+    help="The fields that viewers get, beside titles, captions, tags, links, dates and predicted words.",
+)
+@click.option("--share-dsl", is_flag=True, help="Let viewers use /NAME/_search too, which reads every field.")
 @click.option("--no-originals", is_flag=True, help="Let nobody download the files.")
 @engine_option
 @click.option(
@@ -76,8 +93,17 @@ def serve(
 
     policy = _policy(originals=not no_originals, **access)
     collections = [open_collection(engine, name) for name in dict.fromkeys(served)]
+    _check_shown(policy.shown_fields, collections)
     names = ", ".join(collection.name for collection in collections)
     run_server(collections, paths.home(), policy, port, lambda url: say(f"Serving {names} at {url}"), prefix, watch)
+
+
+def _check_shown(names: Sequence[str], collections: Sequence["Collection"]) -> None:
+    """Only a warning, since a later run may bring the field."""
+    with suppress(PsmError):
+        pointers = [collection.pointer() for collection in collections] if names else []
+        for name in (name for name in names if not any(pointer.showing([name]).fields for pointer in pointers)):
+            click.echo(f"--show-fields: there is no field named {name!r} so far.", err=True)
 
 
 @click.command()

@@ -1,11 +1,14 @@
 """Each failure as a status and a message: JSON for the API, the engine's shape for `_search`, a page for people."""
 
+import traceback
+
 from flask import Response, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from psm_es.errors import BadImage, Busy, EngineDiskFull, EngineError, EngineHangs, NotFound, PsmError
+from psm_es.errors import OUTAGES, BadImage, Busy, EngineDiskFull, EngineError, EngineHangs, NotFound, PsmError
 from psm_web import uploads
-from psm_web.search_body import Refused
+from psm_web.dsl.body import Refused, UnknownOption
+from psm_web.security import visitor
 
 _TITLES = {404: "Nothing here", 413: "That is too large", 422: "That picture was refused", 502: "The engine refused"}
 _TYPES = {
@@ -14,6 +17,7 @@ _TYPES = {
     403: "security_exception",
     404: "index_not_found_exception",
 }
+_READ_REQUESTS = ("psm_web.", "psm_es.ranker", "psm_es.query.", "psm_es.images.", "psm_es.text.numbers")
 UPLOAD_LIMITS = f"A picture may have {uploads.MAX_BYTES >> 20} MB and {uploads.MAX_PIXELS // 10**6} megapixels."
 
 
@@ -24,7 +28,7 @@ def describe(error: Exception) -> tuple[int, str, str]:
         return 503, "The search engine's disk is full", message
     if isinstance(error, EngineHangs):
         return 503, "The search engine hangs", message
-    if isinstance(error, EngineError) and error.status in (None, 502, 503, 504):
+    if isinstance(error, EngineError) and error.status in OUTAGES:
         advice = "The local one starts with `psm-es engine start`."
         return 503, "The search engine is not answering", f"{message} {advice}"
     if isinstance(error, Busy) or (isinstance(error, EngineError) and error.status == 429):
@@ -48,10 +52,19 @@ def describe(error: Exception) -> tuple[int, str, str]:
     return status, _TITLES.get(status, "That did not work"), message
 
 
+def _concerns_the_request(error: PsmError | HTTPException) -> bool:
+    """What fails in any other part of the code is the owner's affair, and may name an address, a path or a command."""
+    modules = [frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return isinstance(error, HTTPException) or modules[-1].startswith(_READ_REQUESTS)
+
+
 def respond(error: PsmError | HTTPException) -> Response:
     status, title, message = describe(error)
+    is_told = visitor().is_owner or _concerns_the_request(error)
+    message = message if is_told else f"{title}. Try again later, or tell whoever runs this site."
     if request.path.endswith(("/_search", "/_count", "/_msearch")):
-        cause = {"type": _TYPES.get(status, "exception"), "reason": message}
+        kind = "parsing_exception" if isinstance(error, UnknownOption) else _TYPES.get(status, "exception")
+        cause = {"type": kind, "reason": message}
         body: object = {"error": {"root_cause": [cause], **cause}, "status": status}
         if isinstance(error, EngineError) and error.status in (400, 404, 429) and isinstance(error.reply, dict):
             status, body = error.status, error.reply

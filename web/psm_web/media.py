@@ -49,7 +49,7 @@ def original() -> Response:
             if decoding.content_hash(data := _read(image, pointer)) != image.hash:
                 decoding.decode(data)
     except BadImage as error:
-        raise NotFound(f"The original cannot be sent: {error}.") from error
+        raise _unreadable("The original cannot be sent", error) from error
     name = "".join(filter(str.isprintable, PurePosixPath(unquote(shown(image.location))).name))
     response = send_file(io.BytesIO(data), "application/octet-stream", True, name or "picture")
     response.cache_control.private = True
@@ -78,11 +78,16 @@ def _small(image: Image, pointer: Pointer) -> bytes:
                 data = _read(image, pointer)
                 made = decoding.thumbnail(decoding.decode(data))
         except BadImage as error:
-            raise NotFound(f"The picture cannot be shown: {error}.") from error
+            raise _unreadable("The picture cannot be shown", error) from error
         if image.hash:
             cache.add_thumbnail(hash := decoding.content_hash(data), made)
             cache.claim(pointer.uid, [(hash, image.picture)])
         return made
+
+
+def _unreadable(what: str, error: BadImage) -> NotFound:
+    """The reason may name a host."""
+    return NotFound(f"{what}: {error}." if visitor().is_owner else f"{what}.")
 
 
 def _jpeg(data: bytes) -> Response:

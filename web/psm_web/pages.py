@@ -160,13 +160,12 @@ def _neighbours(state: SearchState, id: str, at: int) -> dict[str, str]:
 
 
 def _file(document: Document, picture: int, pointer: Pointer) -> Json:
-    """Where the picture is, and whether it is still there. A viewer is told only its name within the collection."""
+    """Whether the picture is still there and, for an owner, where."""
     if not document.images:
         return {}
-    stored = document.images[picture].location
-    location = Locations.of(pointer).locate(stored)
-    told = location if visitor().is_owner or is_url(location) else decoded(stored)
-    return {"location": shown(told), "missing": not is_url(location) and file_stamp(location) is None}
+    location = Locations.of(pointer).locate(document.images[picture].location)
+    told = shown(location) if visitor().is_owner else ""
+    return {"location": told, "missing": not is_url(location) and file_stamp(location) is None}
 
 
 @pages.get("/concepts")

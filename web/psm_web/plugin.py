@@ -8,8 +8,8 @@ from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live
 from psm_indexer.enrich import Enriched, Enricher
 from psm_web.bodies import json_body, only_keys, strings, typed
-from psm_web.search_body import without_psm
-from psm_web.security import owner
+from psm_web.dsl.body import without_psm
+from psm_web.security import check_may_use_dsl, owner
 from psm_web.service import service
 
 plugin = Blueprint("plugin", __name__)
@@ -17,6 +17,7 @@ plugin = Blueprint("plugin", __name__)
 
 @plugin.post("/api/hybrid")
 def hybrid() -> Json:
+    check_may_use_dsl()
     body = only_keys(json_body(), "query", "text", "like", "strictness", "literal", "filter")
     theirs: Json = typed(body, "query", {})
     if not theirs:
@@ -27,11 +28,11 @@ def hybrid() -> Json:
     strictness = typed(body, "strictness", DEFAULT_STRICTNESS)
 
     def build(live: Live) -> Json:
-        ranker = service().ranker.pinned(live)
+        ranker = service().owners_ranker.pinned(live)
         query = ranker.hybrid(theirs, text, like, strictness=strictness, literal=literal, filter=filters)
         return {"query": query, "read_as": ranker.read_as(text, literal=literal)}
 
-    return service().ranker.consistently(build)
+    return service().owners_ranker.consistently(build)
 
 
 @plugin.post("/api/enrich")

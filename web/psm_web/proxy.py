@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, nullcontext
-from functools import cache
+from functools import cache, partial
 
 from flask import Blueprint, Response, jsonify, request
 
@@ -14,8 +14,11 @@ from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live, Ranker, Searched
 from psm_web import failures
 from psm_web.bodies import json_body, json_lines, strings, typed
+from psm_web.dsl.body import Refused, SearchBody, check_value
+from psm_web.dsl.cost import Costs
+from psm_web.dsl.grammar import Value
 from psm_web.metrics import count_search
-from psm_web.search_body import Refused, SearchBody
+from psm_web.security import check_may_use_dsl
 from psm_web.service import service
 
 COUNT_PARAMETERS = {"q", "df", "default_operator", "routing", "preference", "terminate_after", "pretty"}
@@ -30,8 +33,11 @@ PARAMETERS = {
 CLAUSE_KEYS = {"text", "like", "all", "strictness", "literal", "hybrid", "boost", "_name"}
 MAX_SEARCHES = 20
 """In one `_msearch`."""
+COSTLY = 10_000
+"""From this cost, a search waits its turn with the slow ones."""
 
 proxy = Blueprint("proxy", __name__)
+proxy.before_request(check_may_use_dsl)
 
 
 @proxy.route("/<name>/_search", methods=["GET", "POST"])
@@ -82,11 +88,13 @@ def _check_index(name: str) -> None:
 def _known(given: Mapping[str, object], allowed: Collection[str]) -> dict[str, str]:
     if unknown := given.keys() - allowed:
         raise Refused(min(unknown))
+    for name, value in given.items():
+        check_value(name, value, Value.PATTERN if name in ("q", "filter_path", "_source_includes") else Value.SHORT)
     return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in given.items()}
 
 
 def _search(body: Json, parameters: dict[str, str]) -> Json:
-    ranker, began = service().ranker, time.perf_counter()
+    ranker, began = service().owners_ranker, time.perf_counter()
     parameters["allow_partial_search_results"] = "false"
     # OpenSearch's client would take this parameter for its own socket's.
     if timeout := parameters.pop("timeout", None):
@@ -98,7 +106,11 @@ def _search(body: Json, parameters: dict[str, str]) -> Json:
         take_lane = cache(lambda: held.enter_context(ranker.slow_lane()))
         pinned.slow_lane = lambda: nullcontext(take_lane())
         with held:
-            rewritten = SearchBody(lambda *clause: _expand(pinned, *clause)).rewrite(body)
+            checker = SearchBody(lambda *clause: _expand(pinned, *clause))
+            rewritten = checker.rewrite(body)
+            costs = Costs(live.pointer.documents, partial(ranker.engine.search, live.pointer.index))
+            if costs.check(rewritten, parameters, checker.inner_hits) > COSTLY:
+                take_lane()
             return dict(ranker.engine.request("POST", path_of(live.pointer.index, "_search"), rewritten, **parameters))
 
     reply = ranker.consistently(run)

@@ -12,6 +12,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from psm_es.errors import PsmError
+from psm_web.neighbours import IS_STRANGER
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -44,6 +45,7 @@ class Visitor:
     name: str = ""
     is_owner: bool = False
     may_download: bool = False
+    may_use_dsl: bool = False
 
 
 def visitor() -> Visitor:
@@ -58,6 +60,11 @@ def owner() -> Visitor:
     return visitor()
 
 
+def check_may_use_dsl() -> None:
+    if not visitor().may_use_dsl:
+        raise Forbidden("The engine's own API reads every field, so it is for owners, unless they give --share-dsl.")
+
+
 @dataclass(frozen=True)
 class Policy:
     bind: str = "127.0.0.1"
@@ -69,6 +76,10 @@ class Policy:
     originals: bool = True
     share_originals: bool = False
     """Whether viewers get the original files too, with the metadata inside them."""
+    shown_fields: Sequence[str] = ()
+    """Those that viewers get beside the words, the link and the date."""
+    share_dsl: bool = False
+    """Whether viewers may send the engine's own queries, which can read every field."""
 
     def __post_init__(self) -> None:
         if self.read_token and self.token in ("", self.read_token):
@@ -89,6 +100,11 @@ class Policy:
                 "This request came through a proxy (it has a proxy's headers, or is HTTP/1.0), and serving beyond "
                 "this machine needs a password. Put one in PSM_ES_TOKEN."
             )
+        if request.environ.get(IS_STRANGER) and request.path != "/health":
+            raise Forbidden(
+                "Without a password, this server answers only the user who started it. To let others in, or if that "
+                "is you, start it with one in PSM_ES_TOKEN."
+            )
         is_owner = not self.token or _knows(request, self.token)
         if not (is_owner or request.path == "/health" or _knows(request, self.read_token)):
             raise Unauthorized(
@@ -98,7 +114,8 @@ class Policy:
         if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
             raise Forbidden("Other sites may not send requests here.")
         name = request.authorization.username if request.authorization else ""
-        return Visitor((name or "")[:LONGEST_USER], is_owner, self.originals and (is_owner or self.share_originals))
+        may_download = self.originals and (is_owner or self.share_originals)
+        return Visitor((name or "")[:LONGEST_USER], is_owner, may_download, is_owner or self.share_dsl)
 
 
 def _knows(request: Request, password: str) -> bool:

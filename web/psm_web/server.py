@@ -14,6 +14,7 @@ from psm_es.store.collection import Collection
 from psm_web import capacity, uploads
 from psm_web.app import create_app
 from psm_web.mounting import mounted
+from psm_web.neighbours import marking_strangers
 from psm_web.security import Policy
 from psm_web.upkeep import start_upkeep
 
@@ -38,6 +39,7 @@ def run_server(
         "127.0.0.1" if policy.bind == "localhost" else policy.bind,
         free_port(DEFAULT_PORT) if port is None else port,
     )
+    served = mounted(apps) if policy.token else marking_strangers(mounted(apps))
     try:
         # A little over the app's own limit, so that a near miss gets the app's explanation.
         limits: dict[str, Any] = {
@@ -48,7 +50,7 @@ def run_server(
             # Nothing trusts these headers. The policy must see them, to know that a request was forwarded.
             "clear_untrusted_proxy_headers": False,
         }
-        server = create_server(mounted(apps), host=host, port=port, threads=capacity.THREADS, ident="psm-es", **limits)
+        server = create_server(served, host=host, port=port, threads=capacity.THREADS, ident="psm-es", **limits)
     except (OSError, ValueError) as error:
         raise PsmError(f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host.") from error
     for app in apps.values():

@@ -1,6 +1,7 @@
 """What the routes share."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,11 +16,12 @@ from psm_web import capacity
 from psm_web.completion import Completion
 from psm_web.metrics import count_search
 from psm_web.retraining import Retraining
+from psm_web.security import visitor
 from psm_web.uploads import Uploads
 
 
 class Service:
-    def __init__(self, collection: Collection, home: Path, lanes: capacity.Lanes) -> None:
+    def __init__(self, collection: Collection, home: Path, lanes: capacity.Lanes, shown_fields: Sequence[str]) -> None:
         self.collection = collection
         self.home = home
         self.uploads = Uploads(home / "uploads" / collection.name)
@@ -28,15 +30,21 @@ class Service:
         """Held by a retraining or a pass of `--watch`, so that one waits for the other."""
         self.watch_error = ""
         impatient = collection.engine.impatient()
-        self.ranker = Ranker(
+        self.owners_ranker = Ranker(
             impatient,
             collection.name,
             named_examples=self.uploads.example,
             slow_lane=slow.enter,
             on_search=count_search,
         )
-        self.completion = Completion(self.ranker)
-        self.retraining = Retraining(collection, self.ranker, self.writing)
+        self._viewers_ranker = self.owners_ranker.showing(shown_fields)
+        self.completion = Completion(self.owners_ranker)
+        self.retraining = Retraining(collection, self.owners_ranker, self.writing)
+
+    @property
+    def ranker(self) -> Ranker:
+        """For whoever sent the request."""
+        return self.owners_ranker if visitor().is_owner else self._viewers_ranker
 
 
 def service() -> Service:

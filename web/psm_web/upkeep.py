@@ -40,7 +40,7 @@ def start_upkeep(service: Service, watch: bool) -> None:
 def _keep_house(service: Service) -> None:
     """Loads the text tower before the first sentence asks for it, then deletes what is no longer needed."""
     with suppress(PsmError, OSError):
-        if (space := service.ranker.live().pointer.space).reads_text:
+        if (space := service.owners_ranker.live().pointer.space).reads_text:
             load_text_encoder(space).texts([""], alone=True)
     collection, pruned_at = service.collection, None
     while True:
@@ -63,10 +63,10 @@ def _follow_local_engine(service: Service) -> None:
     """It comes back on another port if its own was taken. One that was stopped is left stopped."""
     while True:
         time.sleep(FOLLOW_SECONDS)
-        if _local_address() not in (None, service.ranker.engine.address):
+        if _local_address() not in (None, service.owners_ranker.engine.address):
             with suppress(PsmError, OSError):
                 moved = connect(None)
-                for engine in (service.collection.engine, service.ranker.engine):
+                for engine in (service.collection.engine, service.owners_ranker.engine):
                     engine.client, engine.address, engine.reconnect = moved.client, moved.address, moved.reconnect
 
 
@@ -85,7 +85,8 @@ def watch_once(service: Service) -> bool:
             if (pointer := collection.pointer()).attached:
                 summary = catch_up(collection, service.home)
             else:
-                summary = index_source(collection, Path(decoded(pointer.source["path"])), IndexOptions(), service.home)
+                path, options = Path(decoded(pointer.source["path"])), IndexOptions(is_watching=True)
+                summary = index_source(collection, path, options, service.home)
     except (PsmError, OSError) as error:
         failure = str(error)
     except Exception:

@@ -83,6 +83,9 @@ def with_ingest_options(command: Function) -> Function:
 )
 @click.option("--dry-run", is_flag=True, help="Show how each column and a few rows are read, and write nothing.")
 @click.option("--limit", type=click.IntRange(1), help="Take a sample of this many, which a later run completes.")
+@click.option(
+    "--full", is_flag=True, help="Ask every image URL whether its picture has changed, even if it is not due."
+)
 @click.option("--moved", is_flag=True, help="SOURCE is the collection's source, in a new place.")
 @click.option(
     "--shrunk", is_flag=True, help="SOURCE has lost over half of its images, or all of a folder's, and that is right."
@@ -135,7 +138,7 @@ index.params += [
 @click.option(
     "--updated-field", metavar="FIELD", help="The date of each document's last change. Older ones are not read."
 )
-@click.option("--full", is_flag=True, help="Read every document, whatever --updated-field says.")
+@click.option("--full", is_flag=True, help="Read every document, whatever --updated-field says, and check every URL.")
 @_list_option("--ids", help="Read only these documents.")
 @click.option("--dry-run", is_flag=True, help="Show the plan and how each field is read, and write nothing.")
 @click.option("--watch", is_flag=True, help="Keep picking up new and changed documents.")

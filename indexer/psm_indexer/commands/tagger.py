@@ -8,7 +8,7 @@ import click
 from psm_es.errors import PsmError
 from psm_es.text.pos import tag_counts
 from psm_es.text.pos.fitting import fit
-from psm_es.text.pos.tagger import LANGUAGE_CODE, user_file
+from psm_es.text.tagger import LANGUAGE_CODE, user_file
 from psm_indexer.sources.tagged_text import read_tagged
 
 _CORPUS = click.Path(exists=True, dir_okay=False, path_type=Path)

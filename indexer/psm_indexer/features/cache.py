@@ -1,6 +1,7 @@
 """Features and thumbnails, keyed by content and shared by a home's collections. All of it is rebuilt on a miss."""
 
 import io
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -15,8 +16,9 @@ from psm_es.document.schema import url_key
 from psm_es.encoders import Space
 from psm_es.errors import PsmError
 from psm_indexer.features.duplicates import TOLERANCE, Likeness, Sketch
+from psm_indexer.features.fetch import Freshness
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Kept in the database's `user_version`. The file's name stays, so that an upgrade never moves a file that is open."""
 FILE_NAME = "images-1.sqlite"
 NEARBY = 200
@@ -30,6 +32,7 @@ create table if not exists sketches (hash text primary key, level integer, a rea
 create index if not exists nearby on sketches (level, a, b, c);
 create table if not exists thumbnails (hash text primary key, jpeg blob);
 create table if not exists urls (url text primary key, hash text);
+create table if not exists freshness (url text primary key, conditions text, checked real, until real);
 create table if not exists redirects (url text, target text, primary key (url, target)) without rowid;
 create table if not exists uses (hash text, owner text, picture text, primary key (hash, owner)) without rowid
 """
@@ -59,8 +62,17 @@ class Cache:
         return str(row[0]) if row else None
 
     def fetched(self, space: Space, url: str) -> Features | None:
+        return self.features(space, self.hash_at(url))
+
+    def hash_at(self, url: str) -> str:
+        """Of what the URL gave last. Empty if that is not known."""
         row = self.database.execute("select hash from urls where url = ?", (_url_name(url),)).fetchone()
-        return self.features(space, row[0]) if row else None
+        return str(row[0]) if row else ""
+
+    def freshness(self, url: str) -> Freshness:
+        query = "select conditions, checked, until from freshness where url = ?"
+        row = self.database.execute(query, (_url_name(url),)).fetchone()
+        return Freshness(json.loads(row[0]), *row[1:]) if row else Freshness()
 
     def redirects(self, url: str) -> list[str]:
         """The addresses through which a fetched URL led."""
@@ -68,8 +80,10 @@ class Cache:
             row[0] for row in self.database.execute("select target from redirects where url = ?", (_url_name(url),))
         ]
 
-    def add_url(self, url: str, hash: str, redirects: Iterable[str] = ()) -> None:
+    def add_url(self, url: str, hash: str, redirects: Iterable[str], freshness: Freshness) -> None:
         name = _url_name(url)
+        row = (name, json.dumps(freshness.conditions), freshness.checked, freshness.until)
+        self.database.execute("replace into freshness values (?, ?, ?, ?)", row)
         self.database.execute("replace into urls values (?, ?)", (name, hash))
         self.database.execute("delete from redirects where url = ?", (name,))
         rows = ((name, without_secrets(target)) for target in redirects)
@@ -180,7 +194,8 @@ def _prepare(cache: Cache, path: Path) -> None:
     if version < CACHE_VERSION:
         for statement in _SCHEMA.split(";"):
             run(statement)
-        _upgrade(cache)
+        if version < 2:
+            _upgrade(cache)
         run(f"pragma user_version = {CACHE_VERSION}")
     cache.commit()
 

@@ -4,14 +4,12 @@ import hashlib
 import io
 import json
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from psm_es.document.schema import Document, is_url
+from psm_es.document.schema import Document
 from psm_es.images.decoding import Picture
 
 SIDE = 24
@@ -124,20 +122,9 @@ def _contrast(brightness: NDArray[np.float32]) -> NDArray[np.float32]:
 def copies_key(document: Document, placeholders: frozenset[str]) -> str:
     """What the documents that are shown as one hit share: their pictures, and all that their owner says of them."""
     pictures = [image.picture for image in document.read_images]
-    if not pictures or not placeholders.isdisjoint(pictures) or _has_own_id(document):
+    if not pictures or not placeholders.isdisjoint(pictures) or document.has_own_id:
         return f"id:{document.id}"
-    said, columns = document.description, {} if _is_crawled(document) else document.columns
+    said, columns = document.description, {} if document.is_crawled else document.columns
     cells = sorted(cell for cell in columns.items() if cell[0] not in FILE_COLUMNS)
     facts = [pictures, said.title, sorted(said.tags), sorted(said.captions), cells]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
-
-
-def _has_own_id(document: Document) -> bool:
-    """Whether the id names something, such as a product, and is not just the image's path or address."""
-    file_name = PurePosixPath(unquote(document.images[0].location)).name
-    return not (is_url(document.id) or PurePosixPath(document.id).name == file_name or _is_crawled(document))
-
-
-def _is_crawled(document: Document) -> bool:
-    """Its id and columns then only say where `crawl` found the file."""
-    return "downloaded_from" in document.columns

@@ -19,6 +19,7 @@ from psm_es.images import decoding
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.analysis import Analysis, analyse, cluster, threads_for
 from psm_indexer.features.cache import Cache, Features
+from psm_indexer.features.fetch import Download
 from psm_indexer.features.locations import Locations, file_stamp
 
 IMAGES_PER_WORKER = 16
@@ -40,7 +41,7 @@ class Outcome:
 class _File(NamedTuple):
     data: bytes
     hash: str
-    redirects: list[str]
+    download: Download | None
 
 
 class _Batch(NamedTuple):
@@ -116,7 +117,8 @@ class _Extraction(ExitStack):
         # The host rule comes first, because the cache also has what other collections were allowed to fetch.
         urls = [url for url in filter(is_url, wanted) if self._places.may_fetch(url, cache.redirects(url))]
         known = {url: features for url in urls if (features := cache.fetched(self.space, url))}
-        known |= _indexed_urls([url for url in urls if url not in known], self.space, self.pointer(), self.engine)
+        indexed = _indexed_urls([url for url in urls if url not in known], self.space, self.pointer(), self.engine)
+        known |= {url: features for url, features in indexed.items() if cache.hash_at(url) in ("", features.hash)}
         reads = {location: self._readers.submit(self._read, location) for location in wanted if location not in known}
         self._reading += reads.values()
         return _Batch(known, reads)
@@ -138,23 +140,23 @@ class _Extraction(ExitStack):
         for hash in filter(cache.lost_thumbnail, contents):
             with suppress(BadImage):
                 cache.add_thumbnail(hash, decoding.thumbnail(decoding.decode(contents[hash], self.space.side)))
-        for location, (data, hash, redirects) in files.items():
+        for location, (data, hash, download) in files.items():
             outcomes[location] = Outcome(
                 cache.features(self.space, hash), self._failures.get(hash, ""), data, hash in fresh
             )
-            if is_url(location):
-                cache.add_url(location, hash, redirects)
+            if download:
+                cache.add_url(location, hash, download.redirects, download.freshness)
         found = (outcome.features for outcome in outcomes.values() if outcome.features)
         cache.claim(self.pointer().uid, ((features.hash, features.picture) for features in found))
         return outcomes
 
     def _read(self, location: str) -> _File | str:
-        redirects: list[str] = []
         try:
-            data = self._places.read(location, redirects.append)
+            download = self._places.download(location, {}) if is_url(location) else None
+            data = download.data if download else self._places.read(location)
         except BadImage as error:
             return str(error)
-        return _File(data, decoding.content_hash(data), redirects)
+        return _File(data, decoding.content_hash(data), download)
 
     def _awaited(self, future: Future[T]) -> T:
         while True:

@@ -1,7 +1,7 @@
 """Where a collection's images are, and which places it may read."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,7 +12,7 @@ from psm_es.document.addresses import seal, unseal, without_secrets
 from psm_es.document.schema import is_url
 from psm_es.errors import BadImage, PsmError
 from psm_es.store.pointer import Pointer
-from psm_indexer.features.fetch import fetch
+from psm_indexer.features.fetch import Download, download, fetch
 from psm_indexer.features.hosts import check_host, named_hosts, own_host
 
 
@@ -40,14 +40,18 @@ class Locations:
         """Where to read it. A URL comes back with its secrets, so pass it through `shown` before printing it."""
         return unseal(reference, self.key) if is_url(reference) else str(Path(self.root, decoded(reference)))
 
-    def read(self, location: str, on_redirect: Callable[[str], None] = lambda _: None) -> bytes:
+    def read(self, location: str) -> bytes:
         from psm_es.images.decoding import read_file
 
         if is_url(location):
-            return fetch(location, self._hosts_for(location), on_redirect)
+            return fetch(location, self._hosts_for(location))
         if self.confined:
             self.check_inside(location)
         return read_file(location)
+
+    def download(self, url: str, conditions: Mapping[str, str]) -> Download:
+        """For a run, which can wait for a host that asks it to."""
+        return download(url, self._hosts_for(url), conditions)
 
     def may_fetch(self, url: str, redirects: Iterable[str] = ()) -> bool:
         try:

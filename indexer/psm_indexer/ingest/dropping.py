@@ -21,16 +21,19 @@ from psm_indexer.state.backups import Backup
 from psm_indexer.state.lease import leased
 from psm_indexer.writing.targets import target_of
 
+_NOTE = "dropping"
+
 
 def drop(collection: Collection, home: Path, progress: Progress) -> Json:
     """An attached index only loses our field. The pointer goes last, so that a killed run can be repeated."""
-    # Never the name of an earlier file, which may have more than a repeated run still finds.
-    path = home / "backups" / f"{collection.name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+    begun = Path(collection.read(_NOTE).get("backup", ""))
+    name = f"{collection.name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.json"
+    path = begun if begun.is_file() else home / "backups" / name
     if not collection.find_pointer():
         return _remove_the_rest(collection, home, path) | {"detached": []}
     with leased(collection) as lease:
         pointer, engine = lease.pointer, lease.engine
-        Backup.of(collection).write(path)
+        _back_up(collection, path)
         _erase_thumbnails(collection, pointer, home)
         deleted, detached = [], []
         if pointer.attached:
@@ -45,6 +48,16 @@ def drop(collection: Collection, home: Path, progress: Progress) -> Json:
     return rest | {"deleted": deleted + rest["deleted"], "detached": detached}
 
 
+def _back_up(collection: Collection, path: Path) -> Backup:
+    """Adds to the file, since a killed run may have deleted the corrections already."""
+    backup = Backup.of(collection)
+    backup = backup.joined(Backup.read(path)) if path.is_file() else backup
+    backup.write(path)
+    if housekeeping.owner_of(collection.engine, collection.state_index):
+        collection.save(_NOTE, {"backup": str(path)})
+    return backup
+
+
 def _erase_thumbnails(collection: Collection, pointer: Pointer, home: Path) -> None:
     with open_cache(home) as cache:
         # A collection of format 1 has not told the cache which files it shows.
@@ -56,8 +69,7 @@ def _erase_thumbnails(collection: Collection, pointer: Pointer, home: Path) -> N
 
 def _remove_the_rest(collection: Collection, home: Path, path: Path) -> Json:
     # Written again, with any verdict that was given while the documents went.
-    backup = Backup.of(collection)
-    backup.write(path)
+    backup = _back_up(collection, path)
     with suppress(FileNotFoundError):
         shutil.rmtree(home / "uploads" / collection.name)
     (home / "reports" / f"{collection.name}.html").unlink(missing_ok=True)

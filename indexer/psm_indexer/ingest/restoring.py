@@ -6,11 +6,12 @@ from psm_indexer.progress import Progress
 from psm_indexer.state.backups import Backup
 from psm_indexer.state.corrections import store
 from psm_indexer.state.housekeeping import ensure_state_index
-from psm_indexer.state.options import request_options
+from psm_indexer.state.options import ModelOptions, next_options, request_options, requested_options
 from psm_indexer.training.refit import is_requested, refit
-from psm_indexer.writing.switch import abandon_copy, writing_run
+from psm_indexer.writing.passes import abandon_copy
+from psm_indexer.writing.switch import writing_run
 from psm_indexer.writing.targets import target_of, writer_for
-from psm_indexer.writing.teaching import unmatched_verdicts
+from psm_indexer.writing.teaching import follow_new_ids, unmatched_verdicts
 
 
 def restore(collection: Collection, backup: Backup, progress: Progress) -> Json:
@@ -27,6 +28,7 @@ def restore(collection: Collection, backup: Backup, progress: Progress) -> Json:
         writer = writer_for(collection, lease.pointer)
         for index in target_of(lease.pointer).indices(lease.engine, lease.pointer):
             writer.replay(index, since=0)
+            follow_new_ids(collection, lease.pointer, index)
         if lease.pointer.generation and is_requested(collection, lease.pointer):
             summary["refitted"] = not refit(lease, progress)["held_back"]
         unmatched = [
@@ -39,4 +41,8 @@ def _keep(collection: Collection, backup: Backup) -> None:
     if backup.corrections:
         store(collection, backup.corrections)
     if backup.options:
-        request_options(collection, vars(backup.options))
+        pointer = collection.find_pointer()
+        present = next_options(collection, pointer) if pointer else requested_options(collection) or ModelOptions()
+        # What the owner has barred since the backup stays barred.
+        barred = list(dict.fromkeys([*present.never_predict, *backup.options.never_predict]))
+        request_options(collection, vars(backup.options) | {"never_predict": barred})

@@ -21,11 +21,11 @@ from psm_indexer.state.lease import Lease
 from psm_indexer.state.options import request_options
 from psm_indexer.training.refit import is_due, is_requested, refit
 from psm_indexer.writing.builder import Writer
-from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
+from psm_indexer.writing.passes import CLOCK_SLACK, abandon_copy, rewrite_until
 from psm_indexer.writing.reencoding import encode_missing
-from psm_indexer.writing.switch import abandon_copy, count_documents, finish_switch
+from psm_indexer.writing.switch import count_documents, finish_switch
 from psm_indexer.writing.targets import target_of, writer_for
-from psm_indexer.writing.teaching import unmatched_verdicts
+from psm_indexer.writing.teaching import follow_new_ids, unmatched_verdicts
 from psm_indexer.writing.thumbnails import prune_thumbnails
 
 EARLY_MODEL = 300
@@ -71,7 +71,7 @@ class Run:
         self.notes = notes
         self.progress = published(progress, lease.collection, lease.token)
         self.totals: Counter[str] = Counter(dict.fromkeys(("written", "encoded", "unchanged", "removed"), 0))
-        self._started = time.time()
+        self.started = time.time()
         self._writer: Writer | None = None
         self._held_back = ""
 
@@ -100,6 +100,11 @@ class Run:
     def skip(self, path: str, reason: str) -> None:
         self.notes.add(Note(SKIPPED, path, reason))
 
+    def count_rewritten(self, count: int) -> None:
+        """For documents that had been counted as unchanged."""
+        self.totals["written"] += count
+        self.totals["unchanged"] = max(self.totals["unchanged"] - count, 0)
+
     def advance(self, done: int, total: int) -> None:
         self.progress("Reading images", done, total)
         if (
@@ -116,6 +121,7 @@ class Run:
         # Lost with their vectors, or left over from a change of encoder because they could not be read then.
         for location, reason in encode_missing(lease, lease.pointer.space, self.progress).items():
             self.skip(location, reason)
+        follow_new_ids(lease.collection, lease.pointer, index)
         for note in unmatched_verdicts(lease.collection, lease.pointer):
             self.notes.add(note)
         listed = [asdict(note) for note in self.notes.listed]
@@ -125,7 +131,7 @@ class Run:
             lease.commit(Pointer.writing)
         pointer = lease.pointer
         if pointer.indexing or pointer.needs_refit or not pointer.generation or is_requested(lease.collection, pointer):
-            self.writer.replay(index, self._started - CLOCK_SLACK)
+            self.writer.replay(index, self.started - CLOCK_SLACK)
             counted = count_documents(lease, lease.pointer.index)
             if counted.documents == counted.imageless and not lease.pointer.generation:
                 lease.commit(Pointer.counted, Counts(0, 0))
@@ -149,7 +155,7 @@ class Run:
             "generation": lease.pointer.generation,
             "refitted": refitted,
             **({"held_back": self._held_back} if self._held_back else {}),
-            "seconds": round(time.time() - self._started, 1),
+            "seconds": round(time.time() - self.started, 1),
         }
 
     def _repair(self, index: str) -> None:
@@ -158,8 +164,7 @@ class Run:
         engine.refresh(index)
         if damaged := engine.count(index, fields.lost_vectors(engine.dialect)):
             rewrite_until(self.lease, self.writer, index, [], self.progress)
-            self.totals["written"] += damaged
-            self.totals["unchanged"] = max(self.totals["unchanged"] - damaged, 0)
+            self.count_rewritten(damaged)
 
     def _refit(self, provisional: bool) -> bool:
         """Whether the new model went live."""

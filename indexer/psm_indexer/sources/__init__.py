@@ -1,6 +1,7 @@
 """Folders and manifests, as one stream of records."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from psm_indexer.sources.manifest import read_manifest
 from psm_indexer.sources.record import Note, Record
 from psm_indexer.sources.tables import Table
 
-__all__ = ["Source", "read_source"]
+__all__ = ["Source", "read_source", "tables_of"]
 
 _FOLDER_SHEETS = [f"{level}metadata.{kind}" for level in ("", "*/") for kind in ("csv", "jsonl")]
 """Where an image folder in Hugging Face's layout has its captions. The path column is `file_name`."""
@@ -42,6 +43,13 @@ def read_source(source: Source) -> Iterator[Record | Note]:
         raise PsmError(f"{source.path} has no images: it needs a row with a path for each")
     if empty:
         raise PsmError(f"{source.path} has no images. If it is on a share or a removable disk, is that mounted?")
+
+
+def tables_of(path: str, sheet: str) -> list[Path]:
+    """The manifest or the sheets that a source is read from."""
+    with suppress(OSError):
+        return [Path(sheet)] if sheet else _own_sheets(Path(path)) if Path(path).is_dir() else [Path(path)]
+    return []
 
 
 def _items(source: Source) -> Iterator[Record | Note]:

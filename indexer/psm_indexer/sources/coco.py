@@ -1,10 +1,12 @@
 """COCO's JSON, streamed as one row for each image with its captions and categories."""
 
-from collections.abc import Iterator
-from contextlib import closing, suppress
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 import ijson
+import numpy as np
 
 from psm_es.errors import PsmError
 from psm_indexer.sources.cleaning import as_text
@@ -12,13 +14,23 @@ from psm_indexer.sources.grid import open_text
 from psm_indexer.sources.ids import scratch_database
 
 _PIECE = 1 << 16
+MAX_DEPTH = 100
+_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 _KEPT = ("file_name", "id", "width", "height", "date_captured")
 
 
+class TooDeep(PsmError):
+    pass
+
+
 def is_coco(path: str, encoding: str) -> bool:
-    with suppress(PsmError):
+    try:
         return any(_items(path, encoding, "images.item.file_name"))
-    return False
+    except TooDeep:
+        raise
+    except PsmError:
+        return False
 
 
 def coco_rows(path: str, encoding: str) -> Iterator[dict[str, object]]:
@@ -49,7 +61,21 @@ def _objects(path: str, encoding: str, name: str) -> Iterator[dict[str, Any]]:
 def _items(path: str, encoding: str, prefix: str) -> Iterator[Any]:
     try:
         with open_text(path, encoding) as file:
-            pieces = iter(lambda: file.read(_PIECE).encode(), b"")
+            pieces = _shallow(iter(lambda: file.read(_PIECE).encode(), b""), path)
             yield from ijson.items(ijson.from_iter(pieces), prefix, use_float=True)
     except (ijson.JSONError, UnicodeError) as error:
         raise PsmError(f"{path} is not valid JSON: {str(error).splitlines()[0]}") from error
+
+
+def _shallow(pieces: Iterable[bytes], path: str) -> Iterator[bytes]:
+    """The parser keeps the whole path at every level, so its memory grows with the square of the depth."""
+    depth, quotes, rest = 0, 0, b""
+    for piece in pieces:
+        plain = _ESCAPE.sub(b"_", rest + piece)
+        codes, rest = np.frombuffer(plain, np.uint8), b"\\" * plain.endswith(b"\\")
+        counted = quotes + np.cumsum(codes == ord('"'))
+        depths = depth + np.cumsum(_STEPS[codes] * (counted % 2 == 0))
+        if depths.max() > MAX_DEPTH:
+            raise TooDeep(f"{path} is nested more than {MAX_DEPTH} deep, which no manifest needs.")
+        depth, quotes = int(depths[-1]), int(counted[-1])
+        yield piece

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import get_origin
 
@@ -59,11 +59,11 @@ class Backup:
             raise PsmError(f"{path} is not a whole backup of psm-es, and was left as it is.") from None
 
     def write(self, path: Path) -> None:
-        """Only its owner can read the file. It may replace an earlier backup, and nothing else."""
+        """Only its owner can read the file. It may replace an earlier backup that it takes in, and nothing else."""
         if path.exists() and not path.is_file():
             raise PsmError(f"{path} is not a regular file.")
         if path.exists() and path.stat().st_size:
-            Backup.read(path)
+            self._check_takes_in(Backup.read(path), path)
         head = {"kind": KIND, "format": BACKUP_FORMAT.version, "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
         with paths.replacing(path.resolve()) as scratch, scratch.open("w", encoding="utf-8") as file:
             scratch.chmod(0o600)
@@ -72,10 +72,26 @@ class Backup:
             file.flush()
             os.fsync(file.fileno())
 
+    def _check_takes_in(self, earlier: "Backup", path: Path) -> None:
+        """Verdicts are only ever added, so a later backup of the same collection has them all."""
+        name, theirs = self.made_with.get("name"), earlier.made_with.get("name")
+        held = {(each.word, each.verdict, each.at) for each in self.corrections}
+        lost = replace(earlier, corrections=[c for c in earlier.corrections if (c.word, c.verdict, c.at) not in held])
+        if lost.verdicts or (theirs != name and earlier.options not in (None, self.options)):
+            what = f"{lost.verdicts:,} verdicts" if lost.verdicts else "options"
+            raise PsmError(
+                f"{path} is a backup of {theirs}, with {what} that {name} does not have, and was left as it is. "
+                "Check --name, or choose another file."
+            )
+
+    def joined(self, earlier: "Backup") -> "Backup":
+        corrections = list(dict.fromkeys([*earlier.corrections, *self.corrections]))
+        return Backup(corrections, self.options or earlier.options, earlier.made_with | self.made_with)
+
     @property
     def verdicts(self) -> int:
         """How many were given. One that followed its picture to another file is stored again, and counts once."""
-        return len({(each.key, each.at, each.picture or each.hash or each.id) for each in self.corrections})
+        return len({(each.key, each.at, each.subject) for each in self.corrections})
 
 
 def _check_types(part: Correction | ModelOptions) -> None:

@@ -44,6 +44,10 @@ class Correction:
     """The user name of whoever gave it, if they had one."""
     given: float = field(default=0.0, repr=False)
     """When it was given. All verdicts of one action share it, and one that an undo brings back keeps it."""
+    is_bound: bool = field(default=False, repr=False)
+    """It was given on a document with an id of its own, such as a product, and applies to no other with the picture."""
+    was_shared: bool = field(default=False, repr=False)
+    """Another such document had the picture then. So it does not move with the picture if its own has gone."""
 
     @staticmethod
     def read(stored: Stored) -> "Correction":
@@ -54,10 +58,15 @@ class Correction:
         """What its picture is known by: the file's hash, and the id that the file's copies share."""
         return {self.hash, self.picture} - {""}
 
+    @property
+    def subject(self) -> str:
+        """What it is about, under whatever name."""
+        return f"id:{self.id}" if self.was_shared else self.picture or self.hash or self.id
+
     def image_in(self, document: Document) -> Image | None:
         """The document's image that it was given on. In another document, only the first image counts."""
         is_same_id = document.id == self.id
-        images = document.images if is_same_id else document.images[:1]
+        images = document.images if is_same_id else [] if self.is_bound else document.images[:1]
         found = next((image for image in images if self.names & {image.hash, image.picture}), None)
         # Format 1 went by id, so a stored document may hold a verdict from before its file was edited.
         if not found and is_same_id and self.hash and not self.picture and self.key in document.corrections:
@@ -96,7 +105,11 @@ class Corrections:
 
     def in_force(self) -> list[Correction]:
         """The newest for each word and picture, without those that were taken back."""
-        newest = {(c.key, c.picture or c.hash or c.id): c for c in sorted(self.all, key=lambda each: each.at)}
+        newest: dict[tuple[str, str], Correction] = {}
+        for each in sorted(self.all, key=lambda each: each.at):
+            if (unshared := newest.get((each.key, each.picture))) and unshared.id == each.id:
+                del newest[each.key, each.picture]
+            newest[each.key, each.subject] = each
         return [correction for correction in newest.values() if correction.verdict != "none"]
 
     def of(self, document: Document) -> dict[str, Verdict]:
@@ -118,12 +131,27 @@ class Corrections:
         if ties:
             store(self.collection, ties)
 
+    def moved(self, index: str) -> set[Correction]:
+        """The bound verdicts whose document has lost its picture or its id, each tied to those that now have it."""
+        movable = [each for each in self.all if each.is_bound and not each.was_shared]
+        applied: set[Correction] = set()
+        holders = defaultdict[str, dict[str, Image]](dict)
+        for document in self._documents(movable, index):
+            applied.update(self.on(document))
+            for image in document.images[:1]:
+                holders[image.hash][document.id] = holders[image.picture][document.id] = image
+        settled = {(each.word, each.at, name) for each in applied for name in each.names}
+        return {
+            replace(each, id=id, hash=image.hash, picture=image.picture)
+            for each in movable
+            if settled.isdisjoint((each.word, each.at, name) for name in each.names)
+            for name in each.names
+            for id, image in holders[name].items()
+        }
+
     def unmatched(self, index: str) -> list[Correction]:
         """The verdicts in force that apply to no document of the index, each as it was last tied."""
-        matched: set[Correction] = set()
-        for part in (self.all[rows] for rows in blocks(len(self.all), AT_ONCE)):
-            for hits in self.collection.engine.scan(index, {"query": concerning(part), "_source": fields.GIVEN}):
-                matched.update(each for found in filter(None, map(Document.of, hits)) for each in self.on(found))
+        matched = {each for document in self._documents(self.all, index) for each in self.on(document)}
         lost, seen = [], set[Correction]()
         for correction in self.all:
             if correction not in seen:
@@ -133,12 +161,19 @@ class Corrections:
                     lost.append(newest)
         return sorted(lost, key=lambda correction: (correction.id, correction.key))
 
+    def _documents(self, corrections: Sequence[Correction], index: str) -> Iterator[Document]:
+        """Those that they may apply to, some perhaps twice."""
+        for part in (corrections[rows] for rows in blocks(len(corrections), AT_ONCE)):
+            for hits in self.collection.engine.scan(index, {"query": concerning(part), "_source": fields.GIVEN}):
+                yield from filter(None, map(Document.of, hits))
+
     def _related(self, first: Correction) -> set[Correction]:
         """All that was said of one word on one picture, under each of the picture's names."""
         related, pending = {first}, [first]
         while pending:
             one = pending.pop()
-            linked = [other for name in one.names for other in self._by_name[name]]
+            pictured = (other for name in one.names for other in self._by_name[name])
+            linked = [other for other in pictured if other.id == one.id or not (one.was_shared or other.was_shared)]
             for other in self._by_id[one.id]:
                 is_old_tie = other.at == one.at and not (one.picture and other.picture)
                 if is_old_tie or not (one.hash or other.hash):

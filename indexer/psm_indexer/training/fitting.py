@@ -17,10 +17,9 @@ from psm_es.errors import PsmError
 from psm_es.model.fit import Fit, draft, finish, fit_chapter, text_level
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
-from psm_es.store.lexicon import Lexicon
+from psm_es.store.lexicon import Lexicon, lexicon_rules
 from psm_es.store.pointer import Pointer
 from psm_es.text.everyday import everyday_vectors, everyday_words
-from psm_es.text.rules import word_rules
 from psm_es.text.words import label
 from psm_es.vectors import Floats, unit
 from psm_indexer.progress import Progress
@@ -202,7 +201,7 @@ def _lexicon(
         idle=sample.idle,
         text_centre=np.zeros_like(centre) if data.everyday is None else data.everyday.mean(axis=0),
         image_centre=centre,
-        rules=word_rules(language),
+        rules=lexicon_rules(language),
     )
 
 

@@ -127,7 +127,7 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
             words, said = document.words, document.description
             for text in (said.title, *said.captions, *(text for text, _ in said.context)):
                 written.update(tokens(text[:MAX_TEXT]))
-            found.update(words.found)
+            found.update([*words.found, *words.filed])
             chances = [rate if words.text else wordless_rate, *(boosts.get(word, 0) for word in words.terms)]
             chance = 1 if document.corrections else max(chances)
             drawn_documents.append(_Drawn.of(document, suffix, space, chance, pointer.attached))

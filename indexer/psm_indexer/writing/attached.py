@@ -4,11 +4,14 @@ import time
 
 from psm_es.document import fields
 from psm_es.document.schema import Document
+from psm_es.document.values import values_at
 from psm_es.engine import bulk
 from psm_es.engine.client import Engine, path_of
 from psm_es.engine.dialect import Json
 from psm_es.store.pointer import FRESH_SECONDS, Pointer, Rewrite
+from psm_es.store.source import SourceSpec
 from psm_indexer.progress import Progress
+from psm_indexer.sources.cleaning import as_text
 from psm_indexer.state.housekeeping import owner_of
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
@@ -17,10 +20,14 @@ from psm_indexer.writing.workers import Workers
 
 
 class AttachedIndex:
-    source = fields.GIVEN
+    def __init__(self, source: SourceSpec) -> None:
+        self._matched = source.get("match_fields", [])
+        self.source = [*fields.GIVEN, *self._matched]
 
     def document(self, hit: Json) -> Document | None:
-        return Document.of(hit)
+        if document := Document.of(hit):
+            document.columns = {path: texts for path in self._matched if (texts := texts_at(hit, path))}
+        return document
 
     def action(self, hit: Json, psm: Json) -> bulk.Action:
         return bulk.Action.on(hit, "update", {"doc": {"psm": [psm]}})
@@ -61,6 +68,10 @@ class AttachedIndex:
 
     def follow_switch(self, lease: Lease) -> None:
         """The alias is the owner's to move."""
+
+
+def texts_at(hit: Json, path: str) -> list[str]:
+    return [text for value in values_at(hit.get("_source", {}), path) if (text := as_text(value).strip())]
 
 
 def put_mapping(lease: Lease, index: str) -> None:

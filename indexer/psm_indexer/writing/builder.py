@@ -166,7 +166,12 @@ def write_safely(
 def read_again(engine: Engine, actions: Iterable[bulk.Action], source: list[str]) -> list[Json]:
     """The documents that the actions are aimed at, as they are now."""
     targets = ({name: value for name, value in each.target.items() if not name.startswith("if_")} for each in actions)
-    found = engine.request("POST", "/_mget", {"docs": [target | {"_source": source} for target in targets]})["docs"]
-    if failed := next((hit for hit in found if "error" in hit), None):
-        raise refusal(503, failed)
-    return [hit for hit in found if hit.get("found")]
+    wanted = {"docs": [target | {"_source": source} for target in targets]}
+
+    def read() -> list[Json]:
+        found = engine.request("POST", "/_mget", wanted)["docs"]
+        if failed := next((hit for hit in found if "error" in hit), None):
+            raise refusal(503, failed)
+        return [hit for hit in found if hit.get("found")]
+
+    return engine.patiently(read)

@@ -1,6 +1,8 @@
 """The part of a document that comes from its owner: pictures, description, and the words derived from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -8,7 +10,7 @@ from psm_es.document.addresses import without_secrets
 from psm_es.document.attributes import ATTRIBUTE_WEIGHT
 from psm_es.document.schema import Description, Document, Image, Words, is_url
 from psm_es.text.extraction import MAX_TEXT, words_from
-from psm_es.text.matching import END, START, search_keys, sequence, title_key, unaccented
+from psm_es.text.matching import END, START, column_mark, search_keys, sequence, title_key, unaccented
 from psm_es.text.words import key, stems
 from psm_indexer.features.cache import Features
 from psm_indexer.features.locations import shown
@@ -51,35 +53,45 @@ def words_of(document: Document, language: str, edition: str) -> Words:
     attributes = {word: ATTRIBUTE_WEIGHT for value in values if (word := key(value, language)) not in refused}
     texts = [text[:MAX_TEXT] for text in [*tags, *values, *(text for text, _ in weighted)]]
     said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
-    cells = (without_secrets(value)[:MAX_TEXT] for values in document.columns.values() for value in values)
-    paths = _paths(document)
-    others = [*texts, *(value[:MAX_TEXT] for value in description.matched), *(f for p in paths for f in p.parent.parts)]
-    others += cells
-    known = {*said, *refused, *map(unaccented, refused)}
-    searched = [*(path.stem for path in paths), *others]
-    found = dict.fromkeys(word for text in searched for word in search_keys(text, language) if word not in known)
-    title = description.title[:MAX_TEXT]
+    cells = {name: [without_secrets(value)[:MAX_TEXT] for value in values] for name, values in document.columns.items()}
+    # A path that is the document's id is no secret.
+    paths, is_named = _paths(document), not document.has_own_id
+    found, public = _searched(texts, paths if is_named else [], language)
+    filed, private = _searched([*chain(*cells.values())], [] if is_named else paths, language)
+    known, title = {*said, *refused, *map(unaccented, refused)}, description.title[:MAX_TEXT]
+    in_order, listed = partial(_in_order, refused=refused, language=language), {title, *public}
     return Words(
         edition=edition,
         tags=keys,
         text=list(said),
-        found=[*([title_key(title, language)] if title else []), *found][:MAX_FOUND],
-        title="".join(_in_order([title], refused, language)),
-        written=_in_order(
-            [*(path.name for path in paths), *(text for text in others if text != title)], refused, language
-        ),
+        found=[*([title_key(title, language)] if title else []), *(w for w in found if w not in known)][:MAX_FOUND],
+        filed=[word for word in filed if word not in known and word not in found][:MAX_FOUND],
+        title="".join(in_order([("", title)])),
+        said=in_order(("", text) for text in public if text != title),
+        written=in_order(("", text) for text in private if text not in listed),
+        columns=in_order((column_mark(name), value) for name, values in cells.items() for value in values),
         terms=_terms(weighted, refused, language) | attributes | dict.fromkeys(keys, 1.0),
         people=[key(name, language) for name in description.people],
         refused=sorted(refused),
     )
 
 
-def _in_order(texts: list[str], refused: set[str], language: str) -> list[str]:
-    """Each distinct text's terms between their marks, up to MAX_FOUND in all. A refused word leaves a gap."""
+def _searched(texts: list[str], paths: list[PurePosixPath], language: str) -> tuple[dict[str, None], list[str]]:
+    """The keys that find the texts and paths, and the values whose order counts."""
+    texts = [*texts, *(folder for path in paths for folder in path.parent.parts)]
+    keys = (word for text in [*(path.stem for path in paths), *texts] for word in search_keys(text, language))
+    return dict.fromkeys(keys), [*(path.name for path in paths), *texts]
+
+
+def _in_order(texts: Iterable[tuple[str, str]], refused: set[str], language: str) -> list[str]:
+    """Each distinct text's terms, up to MAX_FOUND in all. A refused word leaves a gap.
+
+    A text that comes with a mark has that before each term. Any other stands between START and END.
+    """
     values, room, gaps = [], MAX_FOUND, dict.fromkeys(map(unaccented, refused), "_")
-    for text in dict.fromkeys(texts):
-        if terms := sequence(text, language)[:room]:
-            values.append(" ".join([START, *(gaps.get(term, term) for term in terms), END]))
+    for mark, text in dict.fromkeys(texts):
+        if terms := [mark + gaps.get(term, term) for term in sequence(text, language)[:room]]:
+            values.append(" ".join(terms if mark else [START, *terms, END]))
             room -= len(terms)
     return values
 

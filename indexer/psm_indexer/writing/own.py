@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from urllib.parse import unquote
 
 from psm_es.document.fields import WHOLE, mapping
 from psm_es.document.schema import Document
@@ -83,7 +84,7 @@ class OwnIndex:
 def column_values(source: Json) -> dict[str, list[str]]:
     """The text in a document's own columns."""
     cells = ((name, cell if isinstance(cell, list) else [cell]) for name, cell in source.get("fields", {}).items())
-    return {name: [str(item) for item in cell if not isinstance(item, bool)] for name, cell in cells}
+    return {unquote(name): [str(item) for item in cell if not isinstance(item, bool)] for name, cell in cells}
 
 
 def new_index_name(collection: Collection) -> str:

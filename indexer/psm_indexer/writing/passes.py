@@ -6,6 +6,7 @@ from psm_es.document.fields import OURS, WHOLE, is_whole
 from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.store.pointer import Pointer
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease
 from psm_indexer.writing.builder import Writer
@@ -42,6 +43,12 @@ def rewrite_until(
                 f"{left:,} documents of {index} keep getting an old psm field back, so nothing was switched."
             )
         write_slices(lease, writer, index, writer.request | {"query": stale}, write, progress, workers)
+
+
+def abandon_copy(lease: Lease) -> None:
+    """A half-made copy cannot be resumed once the live index has changed."""
+    if lease.pointer.building and lease.pointer.building.index:
+        lease.commit(Pointer.rewriting, None)
 
 
 def copy_documents(

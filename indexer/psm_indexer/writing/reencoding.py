@@ -5,16 +5,16 @@ from psm_es.document import fields
 from psm_es.document.schema import Document
 from psm_es.encoders import Space, load_encoder
 from psm_es.errors import PsmError
-from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import extract_each
 from psm_indexer.features.locations import Locations, shown
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease
+from psm_indexer.writing.passes import abandon_copy
 from psm_indexer.writing.targets import target_of, writer_for
 
 SCAN_SIZE = 250
-"""Small, so that a page is encoded well before the scroll expires."""
+"""Small, so that a kill loses little."""
 MOST_UNREAD = 0.05
 """The share of documents that may be left without an embedding. A few broken files must not block a change for good."""
 
@@ -31,8 +31,7 @@ def encode_missing(lease: Lease, space: Space, progress: Progress) -> dict[str, 
         if not (total := engine.count(index, lacking)):
             continue
         load_encoder(space).prepare()
-        if lease.pointer.building and lease.pointer.building.index:
-            lease.commit(Pointer.rewriting, None)
+        abandon_copy(lease)
         target.extend_mapping(lease)
         writer, done = writer_for(lease.collection, lease.pointer), 0
         with open_cache(paths.home()) as cache:

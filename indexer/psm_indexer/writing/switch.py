@@ -2,27 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
 from typing import TypedDict
 
-from psm_es import paths
 from psm_es.document import fields
-from psm_es.document.schema import Document
-from psm_es.document.upgrade import current_edition
-from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Counts, Pointer
-from psm_indexer.features.cache import open_cache
 from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import delete_retired, prune_models
 from psm_indexer.state.lease import Lease, leased
 from psm_indexer.state.options import drop_request
-from psm_indexer.writing.builder import Writer
-from psm_indexer.writing.passes import CLOCK_SLACK, rewrite_until
+from psm_indexer.writing.passes import CLOCK_SLACK
 from psm_indexer.writing.reencoding import encode_missing
 from psm_indexer.writing.targets import target_of, writer_for
+from psm_indexer.writing.upgrading import upgrade
 from psm_indexer.writing.workers import Workers
 
 
@@ -38,33 +31,8 @@ def writing_run(collection: Collection, progress: Progress) -> Iterator[Lease]:
     with leased(collection) as lease:
         if not lease.pointer.sealing_key:
             lease.commit(Pointer.with_sealing_key)
-        if lease.pointer.edition != (edition := current_edition(lease.pointer.language)):
-            _upgrade(lease, edition, progress)
+        upgrade(lease, progress)
         yield lease
-
-
-def _upgrade(lease: Lease, edition: str, progress: Progress) -> None:
-    target = target_of(lease.pointer)
-    abandon_copy(lease)
-    target.extend_mapping(lease)
-    writer = writer_for(lease.collection, lease.pointer)
-    for index in target.indices(lease.engine, lease.pointer):
-        done = [{"term": {fields.EDITION: edition}}]
-        rewrite_until(lease, writer, index, done, progress, write=partial(_rewrite_upgraded, paths.home()))
-    lease.commit(Pointer.upgraded, edition)
-
-
-def _rewrite_upgraded(home: Path, writer: Writer, hits: list[Json]) -> None:
-    def identify(documents: list[Document]) -> None:
-        """Format 1 knew neither which files are true copies, nor which picture a verdict was given on."""
-        images = [image for document in documents for image in document.images]
-        with open_cache(home) as cache:
-            for image in (image for image in images if image.picture == image.hash):
-                image.picture = cache.picture(image.hash) or image.hash
-            cache.claim(writer.pointer.uid, ((image.hash, image.picture) for image in images))
-        writer.corrections.follow(documents)
-
-    writer.rewrite(hits, identify)
 
 
 def reindex(lease: Lease, progress: Progress, workers: Workers | None = None) -> Switched:
@@ -100,12 +68,6 @@ def finish_switch(lease: Lease) -> Switched:
 def count_documents(lease: Lease, index: str) -> Counts:
     documents = lease.engine.count(index, fields.OURS)
     return Counts(documents, documents - lease.engine.count(index, fields.PICTURED))
-
-
-def abandon_copy(lease: Lease) -> None:
-    """A half-made copy cannot be resumed once the live index has changed."""
-    if lease.pointer.building and lease.pointer.building.index:
-        lease.commit(Pointer.rewriting, None)
 
 
 def _switch(lease: Lease, generation: int, progress: Progress, workers: Workers | None, back: bool) -> Switched:

@@ -12,7 +12,7 @@ from psm_indexer.writing.target import Target
 
 
 def target_of(pointer: Pointer) -> Target:
-    return AttachedIndex() if pointer.attached else OwnIndex()
+    return AttachedIndex(pointer.source) if pointer.attached else OwnIndex()
 
 
 def writer_for(collection: Collection, pointer: Pointer, only: Sequence[Document] = ()) -> Writer:

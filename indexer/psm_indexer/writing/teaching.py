@@ -132,8 +132,9 @@ def _checked(word: str) -> str:
 def _documents(collection: Collection, pointer: Pointer, query: Json) -> list[Document]:
     if (count := collection.engine.count(pointer.index, query)) > MAX_IMAGES:
         raise PsmError(f"That would change {count:,} images, and one action may change {MAX_IMAGES:,}.")
-    found = collection.engine.search(pointer.index, {"query": query, "size": count, "_source": fields.GIVEN})
-    return list(filter(None, map(Document.of, found["hits"]["hits"])))
+    target = target_of(pointer)
+    found = collection.engine.search(pointer.index, {"query": query, "size": count, "_source": target.source})
+    return list(filter(None, map(target.document, found["hits"]["hits"])))
 
 
 def _misspelling_of(word: str, collection: Collection, pointer: Pointer) -> str:
@@ -165,13 +166,15 @@ def _record(collection: Collection, pointer: Pointer, changes: list[Change], by:
     documents = list({document.id: document for document, _, _ in changes}.values())
     earlier = Corrections(collection, pointer.language, documents if len(documents) <= AT_ONCE else ())
     placeholders, now = collection.generation(pointer).lexicon.placeholder_pictures, _after(earlier)
-    said, new, before = [], [], {}
+    said, new, before, shared = [], [], {}, _shared_pictures(collection, pointer, documents)
     for document, word, verdict in changes:
         # Tied to a placeholder, the word would spread to every document that lacks a picture.
         own = (image for image in document.images if image.picture not in placeholders)
         hash, picture = next(((image.hash, image.picture) for image in own), ("", ""))
         word_key = key(word, pointer.language)
-        said.append(Correction(document.id, hash, picture, word_key, word, verdict, now, by=by, given=now))
+        is_bound = bool(hash) and document.has_own_id
+        told = Correction(document.id, hash, picture, word_key, word, verdict, now, by=by, given=now)
+        said.append(replace(told, is_bound=is_bound, was_shared=is_bound and picture in shared))
         last = earlier.newest(document).get(word_key)
         before[document.id] = last.verdict if last else "none"
         if not last or (last.word, last.verdict, last.by) != (word, verdict, by):
@@ -183,6 +186,18 @@ def _record(collection: Collection, pointer: Pointer, changes: list[Change], by:
     return Action(now, len({correction.id for correction in new}), before)
 
 
+def _shared_pictures(collection: Collection, pointer: Pointer, documents: list[Document]) -> set[str]:
+    """Of those with ids of their own: the pictures that more than one document has."""
+    pictures = sorted({image.picture for document in documents if document.has_own_id for image in document.images})
+    shared: set[str] = set()
+    for part in (pictures[rows] for rows in blocks(len(pictures), AT_ONCE)):
+        counts = {"terms": {"field": fields.PICTURE_IDS, "include": part, "size": len(part), "min_doc_count": 2}}
+        body = {"size": 0, "query": {"terms": {fields.PICTURE_IDS: part}}, "aggs": {"counts": counts}}
+        buckets = collection.engine.search(pointer.index, body)["aggregations"]["counts"]["buckets"]
+        shared.update(bucket["key"] for bucket in buckets)
+    return shared
+
+
 def _show(collection: Collection, pointer: Pointer, corrections: list[Correction]) -> None:
     """Rewrites their documents, and again if a re-index began or ended meanwhile."""
     written = None
@@ -190,6 +205,13 @@ def _show(collection: Collection, pointer: Pointer, corrections: list[Correction
         for rows in blocks(len(corrections), AT_ONCE):
             _apply(collection, pointer, corrections[rows])
         written, pointer = (pointer.switched_at, pointer.building, pointer.next_encoder), collection.pointer()
+
+
+def follow_new_ids(collection: Collection, pointer: Pointer, index: str) -> None:
+    """After a run: a product that has only got another id keeps its verdicts."""
+    if moved := list(Corrections(collection, pointer.language).moved(index)):
+        store(collection, moved)
+        _show(collection, pointer, moved)
 
 
 def unmatched_verdicts(collection: Collection, pointer: Pointer) -> list[Note]:

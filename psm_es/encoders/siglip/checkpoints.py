@@ -4,9 +4,11 @@ import hashlib
 import logging
 import os
 import string
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from psm_es import paths
 from psm_es.errors import PsmError
 
 WEIGHTS = "model.safetensors"
@@ -35,11 +37,19 @@ class Checkpoint:
     """How many of the first layers do not survive int8, for images and for text."""
 
     def fetch(self) -> Path:
-        """The folder with the verified weights and the tokenizer."""
+        """The folder with the verified weights and the tokenizer. A file that has not changed is hashed only once."""
         folder = self._given_folder() or self._download()
+        status, note = (folder / WEIGHTS).stat(), paths.downloads() / f"{self.sha256}.verified"
+        stamp = f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        with suppress(OSError):
+            if note.read_text("ascii") == stamp:
+                return folder
         with (folder / WEIGHTS).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
                 raise PsmError(f"{file.name} is not the published {self.repository}. Delete it and download it again.")
+        with suppress(OSError):  # The downloads may be read-only.
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_text(stamp, "ascii")
         return folder
 
     def _given_folder(self) -> Path | None:
@@ -50,9 +60,10 @@ class Checkpoint:
         return Path(folder)
 
     def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        log.info("Fetching %s from the Hugging Face hub (%d MB, once).", self.repository, self.megabytes)
+        if not try_to_load_from_cache(self.repository, WEIGHTS, revision=self.revision):
+            log.info("Fetching %s from the Hugging Face hub (%d MB, once).", self.repository, self.megabytes)
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
             files = [

@@ -19,6 +19,7 @@ from psm_es.encoders import Space, hub
 from psm_es.encoders.siglip.checkpoints import CHECKPOINTS, WEIGHTS, Checkpoint
 from psm_es.encoders.siglip.shapes import SIDE, TOKENS, WIDTH
 from psm_es.encoders.siglip.shortcut import WHOLE, Shortcut, fit_shortcut
+from psm_es.errors import PsmError
 from psm_es.model.numerics import blocks
 from psm_es.vectors import Floats, Indices, unit
 
@@ -37,8 +38,17 @@ log = logging.getLogger(__name__)
 
 
 def load(space: Space) -> "Siglip":
-    device = hub.accelerator()
-    return SiglipOnTorch(CHECKPOINTS[space.name], device) if device else Siglip(CHECKPOINTS[space.name])
+    """On a GPU if that works. It never has to: PyTorch may be another program's, broken, or out of memory."""
+    try:
+        if device := hub.accelerator():
+            encoder = SiglipOnTorch(CHECKPOINTS[space.name], device)
+            encoder.texts([""])
+            return encoder
+    except PsmError:
+        raise
+    except Exception as error:
+        log.warning("PyTorch failed with %s, so the processor encodes.", type(error).__name__)
+    return Siglip(CHECKPOINTS[space.name])
 
 
 class Siglip:

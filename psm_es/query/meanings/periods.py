@@ -36,7 +36,7 @@ def periods(tokens: Tokens, context: Context) -> Iterator[Candidate]:
     for start, end in spans(tokens, LONGEST) if name else ():
         if _may_be_a_date(tokens, start, end, context) and (found := named(label(text_of(tokens[start:end])), name)):
             # The owner may have written it on a picture without a date.
-            also = [in_text(tokens[start:end], context.language)]
+            also = [in_text(tokens[start:end], context)]
             if (candidate := _candidate(start, end, name, list(found), fields, also)).clause:
                 yield candidate
     for said in said_ranges(tokens, fields):

@@ -10,7 +10,7 @@ from psm_es.query.context import Context
 from psm_es.query.meanings.candidate import TERMS, Candidate, Kind
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Token, Tokens, tokens_of
-from psm_es.store.generation import Generation
+from psm_es.store.vocabulary import Vocabulary
 from psm_es.text.matching import unaccented
 
 SHORTEST = 4
@@ -24,7 +24,7 @@ def corrections(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
     meant = (each for each in candidates if each.kind in TERMS or each.kind is Kind.FUNCTION_WORD)
     known = {place for each in meant for place in range(each.start, each.end)}
     unknown = (token for place, token in enumerate(tokens) if place not in known and _may_be_misspelt(token))
-    found = {t.text: correction(t.text, context.generation) for t in unknown if not t.is_ordinary(context.language)}
+    found = {t.text: correction(t.text, context.vocabulary) for t in unknown if not t.is_ordinary(context.language)}
     return {} if context.reads_text and not all(found.values()) else {text: to for text, to in found.items() if to}
 
 
@@ -43,9 +43,9 @@ def _may_be_misspelt(token: Token) -> bool:
     return not (token.quoted or token.is_prefix or token.is_private or token.has_digit)
 
 
-def correction(token: str, generation: Generation) -> str:
+def correction(token: str, vocabulary: Vocabulary) -> str:
     """The commonest of the nearest words, or two known words that were run together. Empty if there is neither."""
-    typed, known = unaccented(token), generation.spelled_words
+    typed, known = unaccented(token), vocabulary.spelled_words
     if len(typed) < SHORTEST or not typed.isalpha():
         return ""
     most = 2 if len(typed) >= TWO_ERRORS_FROM else 1
@@ -53,5 +53,5 @@ def correction(token: str, generation: Generation) -> str:
     if near:
         return known[min(near, key=lambda found: (found[1], found[2]))[0]]
     halves = ((typed[:n], typed[n:]) for n in range(SHORTEST_HALF, len(typed) - SHORTEST_HALF + 1))
-    tags = {generation.lexicon.labels[column] for column in generation.lexicon.tag_words}
+    tags = {vocabulary.lexicon.labels[column] for column in vocabulary.lexicon.tag_words}
     return next((f"{known[a]} {known[b]}" for a, b in halves if known.get(a) in tags and known.get(b) in tags), "")

@@ -78,7 +78,7 @@ def _partial(tokens: Tokens, start: int, end: int, key: str, context: Context) -
         first, others = [], others if span[0].typed[0].isupper() else []
     needs = _having([*first, *others], context)
     # Words that are not side by side in the name have no other use to be compared with.
-    among = None if words[1:] else in_text(span, context.language)
+    among = None if words[1:] else in_text(span, context)
     for group, sure in ((others, 1.0), (first, ALMOST if others else 1.0)):
         if group:
             names = tuple(dict.fromkeys(name for _, name, _ in group if name))

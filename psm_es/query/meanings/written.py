@@ -37,7 +37,7 @@ def written(tokens: Tokens, context: Context) -> Iterator[Candidate]:
         # Text has a small number by chance.
         if not is_whole(tokens, start, end) or (len(span) == 1 and is_count(span[0])):
             continue
-        clause = in_text(span, language)
+        clause = in_text(span, context)
         # What was asked for in so many words stays a term, though nothing has it.
         is_asked = span[0].is_prefix or (span[0].quoted and (bool(span[0].words[1:]) or not context.reads_text))
         kind = Kind.NAME if is_asked or _is_name(span, context) else Kind.WRITTEN
@@ -45,7 +45,7 @@ def written(tokens: Tokens, context: Context) -> Iterator[Candidate]:
         if len(span) > 1 and not any(token.is_private for token in span):
             yield Candidate(start, end, Kind.DESCRIBED, needs=clause)
         elif span[0].has_digit and span[0].is_plain and len("".join(span[0].words)) >= SHORTEST_START:
-            begun = starting_with(span)
+            begun = starting_with(span, context)
             yield Candidate(start, end, Kind.WRITTEN, clause=begun, needs=begun, read=f"{span[0].text}*")
 
 
@@ -61,7 +61,7 @@ def with_compounds(token: Token, context: Context) -> Token:
         return token
     if is_english and lexicon.columns.get(word) in lexicon.tags:
         return token
-    known, ending = context.generation.reversed_words, word[::-1]
+    known, ending = context.vocabulary.reversed_words, word[::-1]
     alike = takewhile(lambda each: each.startswith(ending), islice(known, bisect_left(known, ending), None))
     longer = [each[::-1] for each in alike if len(each) >= len(word) + SHORTEST_HEAD - 1][:MOST_COMPOUNDS]
     if not longer or (is_english and is_ordinary(token.text, "en")):

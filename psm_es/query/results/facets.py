@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psm_es.document.fields import COPIES, Predicted
+from psm_es.document.fields import COPIES, DRAW, Predicted
 from psm_es.engine.dialect import Json
 from psm_es.results import Facets, Span, ValueCount
 from psm_es.store.pointer import Pointer
@@ -22,7 +22,12 @@ def facet_aggregations(pointer: Pointer, folded: bool) -> Json:
         str(n): {"terms": {"field": path, "size": VALUES}, **within} for n, (_, path) in enumerate(_paths(pointer))
     }
     spans = {f"span{n}": {"stats": {"field": path}} for n, (_, _, path) in enumerate(_ordered(pointer))}
-    return {"words": words, **fields, **spans, **DISTINCT}
+    return {"words": words, **fields, **spans, **DISTINCT, "draws": {"sum": {"field": DRAW}}}
+
+
+def read_digest(aggregations: Json) -> str:
+    """Each document's draw is a random multiple of 2⁻²⁴, so their sum is exact, and tells one set from another."""
+    return f"{round(aggregations['draws']['value'] * (1 << 24)):x}"
 
 
 def read_facets(pointer: Pointer, aggregations: Json) -> Facets:

@@ -15,7 +15,7 @@ from psm_es.query.compile import SCORE_AT_CUT_OFF, Compiled, compile_plan
 from psm_es.query.context import Context
 from psm_es.query.cutoff import Plan
 from psm_es.query.filters import sort_order
-from psm_es.query.results.facets import facet_aggregations, read_facets
+from psm_es.query.results.facets import facet_aggregations, read_digest, read_facets
 from psm_es.query.results.reasons import explain, matching_picture
 from psm_es.results import Hit, Results
 
@@ -108,6 +108,7 @@ def results_of(found: Found, page: Page, context: Context) -> Results:
             counts = context.engine.search(context.pointer.index, again)["aggregations"]
         results["total"] = min(counts["distinct"]["value"], total) if folds else total
         results["total_relation"] = "gte" if folds and 0 < compiled.neighbours <= total else "eq"
+        results["digest"] = read_digest(counts)
         results["facets"] = read_facets(context.pointer, counts)
     return results
 

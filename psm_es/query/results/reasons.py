@@ -14,6 +14,7 @@ from psm_es.query.cutoff import Plan
 from psm_es.query.parts import Part
 from psm_es.results import Reason
 from psm_es.store.generation import Generation
+from psm_es.text.matching import column_mark
 from psm_es.vectors import unit
 
 SHOWN_CONCEPTS = 3
@@ -33,10 +34,7 @@ def explain(plan: Plan, documents: Sequence[Document], scores: Sequence[float], 
         points = dict(zip(map(id, parts), _points([part.query for part in parts], ids, context), strict=True))
         for row, (document, score) in enumerate(zip(documents[rows], scores[rows], strict=True)):
             scored = _best_reading(compiled, {part: each.get(document.id, 0) for part, each in points.items()})
-            reasons = [
-                _reason(part, each / compiled.span, document, assessment, row, context.generation)
-                for part, each in scored
-            ]
+            reasons = [_reason(part, each / compiled.span, document, assessment, row, context) for part, each in scored]
             reasons.sort(key=lambda reason: -reason["points"])
             rest = round(score - sum(reason["points"] for reason in reasons), 4)
             found.append([*reasons, {"kind": "base", "name": "cut-off", "points": rest}])
@@ -81,9 +79,21 @@ def _best_reading(compiled: Compiled, points: dict[int, float]) -> list[tuple[Pa
     return [(part, each) for part, each in found if each]
 
 
+def _is_filed(document: Document, word: int, context: Context) -> bool:
+    """Whether it has the word in a column that the asker may read."""
+    words, keys = document.words, context.lexicon.telling_keys_of.get(word, ())
+    if context.shown is None:
+        held = set(words.filed)
+    else:
+        marked, marks = " ".join(words.columns).split(), map(column_mark, context.shown)
+        held = {term.removeprefix(mark) for mark in marks for term in marked if term.startswith(mark)}
+    return any(held.issuperset(key.split()) for key in keys) and not (words.tags and word in context.lexicon.tags)
+
+
 def _reason(
-    part: Part, points: float, document: Document, assessment: Assessment, row: int, generation: Generation
+    part: Part, points: float, document: Document, assessment: Assessment, row: int, context: Context
 ) -> Reason:
+    generation = context.generation
     reason: Reason = {"kind": part.kind, "name": part.name, "points": round(points, 4)}
     if part.key and part.key not in document.words.tags:
         reason["kind"] = "caption"
@@ -91,7 +101,8 @@ def _reason(
         column = max(part.words, key=lambda column: assessment.beliefs[row, column])
         evidence = assessment.evidence[row, column]
         if part.kind == "word":
-            reason["kind"] = "tag" if evidence == 1 else "caption" if evidence > 0 else "word"
+            is_written = evidence > 0 or _is_filed(document, column, context)
+            reason["kind"] = "tag" if evidence == 1 else "caption" if is_written else "word"
         through = assessment.prediction.concepts[row] * generation.model.mixture.words[:, column]
         shares = through / max(float(through.sum()), 1e-30)
         reason["name"] = generation.lexicon.labels[column]

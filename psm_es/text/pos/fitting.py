@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from functools import cache
 
 from psm_es.text.pos.tag_counts import Sentence, Smoothing, TagCounts, count
-from psm_es.text.pos.tagger import Tagger
+from psm_es.text.tagger import Tagger
 
 _STEPS = (0.25, 0.5, 2.0, 4.0)
 _ROUNDS = 2

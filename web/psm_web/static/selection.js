@@ -8,8 +8,8 @@ let [isAll, last] = [false, null];
 
 // The pictures as /api/teach takes them, and the ids of those that are on the page.
 export function selected() {
-  const { query, strictness } = all?.dataset ?? {};
-  return [isAll ? { query, strictness: JSON.parse(strictness) } : { ids: ticked() }, ticked()];
+  const { query, strictness, digest } = all?.dataset ?? {};
+  return [isAll ? { query, digest, strictness: JSON.parse(strictness) } : { ids: ticked() }, ticked()];
 }
 
 function show() {

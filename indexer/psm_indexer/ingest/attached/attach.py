@@ -22,6 +22,7 @@ from psm_indexer.ingest.attached.planning import AttachOptions, prepare, reads_a
 from psm_indexer.ingest.attached.records import image_locations
 from psm_indexer.ingest.attached.survey import Survey
 from psm_indexer.ingest.attached.watching import has_work, refused_before, schedule_retry
+from psm_indexer.ingest.rechecking import Recheck, is_time_to_recheck, recheck_urls
 from psm_indexer.ingest.run import EARLY_MODEL, Notes, Run, request_model
 from psm_indexer.progress import Progress, silent
 from psm_indexer.sources.record import SKIPPED
@@ -58,6 +59,7 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
 
         run = Run(lease, Notes(), progress)
         _fill(run, index, options, cache)
+        recheck_urls(run, index, _which_urls(options, planned), cache)
         if not follows_alias and index != lease.pointer.index:
             engine.refresh(index)
             lease.commit(Pointer.searching, index)
@@ -71,9 +73,17 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
 
 def catch_up(collection: Collection, home: Path, progress: Progress = silent) -> Json | None:
     """A later pass of `--watch`, over whichever index is live. It takes the lease only if there is work."""
-    if has_work(collection, collection.pointer()):
-        return attach(collection, collection.pointer().index, AttachOptions(), home, progress)
+    pointer = collection.pointer()
+    if has_work(collection, pointer) or is_time_to_recheck(collection, pointer.index):
+        return attach(collection, collection.pointer().index, AttachOptions(is_watching=True), home, progress)
     return None
+
+
+def _which_urls(options: AttachOptions, pointer: Pointer) -> Recheck:
+    """With `--updated-field`, the owner has asked that a run's work follow the changes."""
+    if options.full or options.ids:
+        return Recheck.ALL if options.full else Recheck.NONE
+    return Recheck.DAILY if options.is_watching or pointer.source.get("updated_field") else Recheck.DUE
 
 
 def _follows_alias(engine: Engine, pointer: Pointer, survey: Survey) -> bool:

@@ -14,8 +14,7 @@ from psm_indexer.ingest.own.listing import stamp_of
 from psm_indexer.sources.roles import Role, field_roles
 from psm_indexer.writing.builder import VERSIONED
 
-SCAN_SIZE = 100
-"""Small, so that a page is encoded well before the scroll expires."""
+SCAN_SIZE = 500
 
 
 def read_fields(source: SourceSpec) -> list[str]:

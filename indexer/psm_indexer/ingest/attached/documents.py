@@ -22,10 +22,9 @@ def document_of(hit: Json, pointer: Pointer, stamp: str, seen: Mapping[str, Outc
     # A document with a failed image is tried on every run, and written only if the outcome differs.
     stamp += f"!{len(pictures)}" if unread else ""
     document = describe(record_of(hit, pointer.source, pointer.fields), pictures, pointer.suffix(pointer.space), stamp)
-    matched = [text for texts in values_by_field(hit, pointer.source, Role.MATCH).values() for text in texts]
-    attributes = values_by_field(hit, pointer.source, Role.ATTRIBUTE)
-    described = replace(document.description, matched=matched, attributes=attributes)
-    return replace(document, description=described, unread=unread)
+    described = replace(document.description, attributes=values_by_field(hit, pointer.source, Role.ATTRIBUTE))
+    columns = values_by_field(hit, pointer.source, Role.MATCH)
+    return replace(document, description=described, columns=columns, unread=unread)
 
 
 def keep_unread_images(document: Document, hit: Json, pointer: Pointer, earlier: Iterable[Image]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, cast
 from psm_es.document.fields import mark_of
 from psm_es.document.schema import is_url
 from psm_es.document.upgrade import current_edition
+from psm_es.document.values import values_at
 from psm_es.encoders import DEFAULT_ENCODER, space_named
 from psm_es.engine.dialect import Elasticsearch, Json
 from psm_es.engine.nearness import DERIVED_SOURCE
@@ -21,7 +22,7 @@ from psm_indexer.features.hosts import check_host, named_hosts
 from psm_indexer.features.locations import Locations, encoded, file_stamp, shown
 from psm_indexer.ingest.attached import scope
 from psm_indexer.ingest.attached.changes import is_due, read_fields, scan_documents, worded_fields
-from psm_indexer.ingest.attached.records import image_locations, record_of, values_at
+from psm_indexer.ingest.attached.records import image_locations, record_of
 from psm_indexer.ingest.attached.survey import Survey
 from psm_indexer.ingest.run import check_same_language
 from psm_indexer.sources.roles import Role, field_roles, stated_roles
@@ -43,6 +44,7 @@ class AttachOptions:
     updated_field: str | None = None
     ids: Sequence[str] | None = None
     """Read only these documents."""
+    is_watching: bool = False
     full: bool = False
     """Read every document, whatever the `updated_field` says."""
     hosts: Sequence[str] = ()

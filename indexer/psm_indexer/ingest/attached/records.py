@@ -1,7 +1,6 @@
 """An owner's document as a record: its images and words, from dotted and multi-valued fields."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from psm_es.document.schema import is_url
@@ -13,6 +12,7 @@ from psm_indexer.sources.keywords import levelled, names_in
 from psm_indexer.sources.record import Record
 from psm_indexer.sources.roles import Role, field_roles, stated_roles
 from psm_indexer.sources.urls import public
+from psm_indexer.writing.attached import texts_at
 
 MAX_IMAGES = 32
 LONGEST_TAG = 4
@@ -23,33 +23,16 @@ LONGEST_TITLE = 200
 _KEYWORDS = re.compile(r"[,;\r\n]")
 
 
-def values_at(source: object, path: str) -> Iterator[object]:
-    """As the engine reads a path: through lists, nested objects, and keys that contain dots."""
-    if isinstance(source, list):
-        for item in source:
-            yield from values_at(item, path)
-    elif not path:
-        yield source
-    elif isinstance(source, dict):
-        for name, value in source.items():
-            if path == name or path.startswith(f"{name}."):
-                yield from values_at(value, path[len(name) + 1 :])
-
-
-def _texts(source: Json, path: str) -> list[str]:
-    return [text for value in values_at(source, path) if (text := as_text(value).strip())]
-
-
 def values_by_field(hit: Json, source: SourceSpec, role: Role) -> dict[str, list[str]]:
     """The values of the fields that the owner gave this role. Empty fields are left out."""
     paths = (path for path, stated in stated_roles(source) if stated is role)
-    return {path: texts for path in paths if (texts := _texts(hit.get("_source", {}), path))}
+    return {path: texts for path in paths if (texts := texts_at(hit, path))}
 
 
 def image_locations(hit: Json, source: SourceSpec, places: Locations) -> list[str]:
     """A path counts from the root, with or without a leading slash, unless it already starts with the root."""
     root = Path(places.root)
-    found = dict.fromkeys(text for path in image_fields(source) for text in _texts(hit.get("_source", {}), path))
+    found = dict.fromkeys(text for path in image_fields(source) for text in texts_at(hit, path))
     paths = (
         text if is_url(text) or (places.root and Path(text).is_relative_to(root)) else str(root / text.lstrip("/"))
         for text in found
@@ -71,7 +54,7 @@ def _names_people(text: str) -> bool:
 def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Record:
     record = Record(hit["_id"])
     for path, role in field_roles(source, fields).items():
-        texts = _texts(hit.get("_source", {}), path)
+        texts = texts_at(hit, path)
         if role is Role.PEOPLE:
             record.people += split_tags([name for text in texts for name in text.split(";")])
         elif role is Role.TAGS:

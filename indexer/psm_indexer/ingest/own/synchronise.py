@@ -25,9 +25,11 @@ from psm_indexer.ingest.own.columns import Columns
 from psm_indexer.ingest.own.documents import Made, with_pictures, without_pictures, write_documents
 from psm_indexer.ingest.own.listing import Listing, stamp_of
 from psm_indexer.ingest.own.removal import remove_gone
-from psm_indexer.ingest.own.survey import preview, stock_texts, survey
+from psm_indexer.ingest.own.survey import Survey, preview, stock_texts, survey
+from psm_indexer.ingest.rechecking import Recheck, recheck_urls
 from psm_indexer.ingest.run import Run, check_same_language, request_model
 from psm_indexer.progress import Progress, silent
+from psm_indexer.sources import settling, tables_of
 from psm_indexer.state import housekeeping
 from psm_indexer.writing.own import OwnIndex, check_alias_is_free, new_index_name
 from psm_indexer.writing.switch import count_documents, writing_run
@@ -56,6 +58,9 @@ class IndexOptions:
     limit: int | None = None
     moved: bool = False
     shrunk: bool = False
+    full: bool = False
+    is_watching: bool = False
+    """Nobody started this run by hand."""
     index_settings: Json = field(default_factory=dict)
     model_options: dict[str, Any] = field(default_factory=dict)
 
@@ -67,7 +72,7 @@ def index_source(
     existing = collection.find_pointer()
     source = _source(collection.name, existing, path.resolve(), options)
     with closing(Listing()) as listing:
-        found = survey(source, listing, progress)
+        found, is_cut = _survey_whole(source, listing, existing, options, progress)
         found.columns.check_has(options.column_types)
         space = space_named(options.encoder or DEFAULT_ENCODER) if options.encoder or not existing else None
         if space and not existing:
@@ -80,7 +85,7 @@ def index_source(
         with writing_run(collection, progress) as lease:
             # Again, because another run may have made the collection since.
             source = _source(collection.name, lease.pointer, path.resolve(), options)
-            lease.commit(Pointer.reading_from, source, options.index_settings)
+            lease.commit(Pointer.reading_from, source | {"lacks_line_end": is_cut}, options.index_settings)
             request_model(lease, space, options.model_options)
             run = Run(lease, found.notes, progress)
             _synchronise(run, listing, found.columns, options, home)
@@ -97,6 +102,20 @@ def preview_source(collection: Collection, path: Path, options: IndexOptions, pr
         found = survey(source, listing, progress)
         found.columns.check_has(options.column_types)
         return preview(found, listing)
+
+
+def _survey_whole(
+    source: SourceSpec, listing: Listing, pointer: Pointer | None, options: IndexOptions, progress: Progress
+) -> tuple[Survey, bool]:
+    """With whether its manifest stops within a line, which `--watch` doubts if that is new or rows have gone."""
+    tables = tables_of(decoded(source["path"]), decoded(source["sheet"]))
+    if options.is_watching:
+        settling.wait_until_quiet(tables)
+    with settling.unchanged(tables):
+        found, cut = survey(source, listing, progress), settling.cut_short(tables)
+    if options.is_watching and pointer and (listing.count < pointer.documents or not source["lacks_line_end"]):
+        settling.check_not_recent(cut)
+    return found, bool(cut)
 
 
 def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOptions) -> SourceSpec:
@@ -125,6 +144,7 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
         "column_types": {name: type for name, type in types.items() if type},
         "encoding": options.encoding or before.get("encoding", ""),
         "stock_texts": before.get("stock_texts", []),
+        "lacks_line_end": before.get("lacks_line_end", True),
         "hosts": list(options.hosts or before.get("hosts", ())),
     }
 
@@ -155,6 +175,8 @@ def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOpt
             run.totals["written"] += len(documents) - len(refused)
             listing.add_written(image.hash for _, document in documents for image in document.images)
             run.advance(done, total)
+        which = Recheck.ALL if options.full else Recheck.DAILY if options.is_watching else Recheck.DUE
+        recheck_urls(run, lease.pointer.index, which, cache)
     is_folder = lease.pointer.source["path"] == lease.pointer.source["root"]
     remove_gone(run, listing, spares_unmounted=is_folder and not options.shrunk)
     if (fields := columns.specs(lease.pointer.fields)) != lease.pointer.fields:

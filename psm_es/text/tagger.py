@@ -13,7 +13,7 @@ from psm_es.text.pos.spelling import TOLD_CASES, UNTOLD, cases, endings, fold
 from psm_es.text.pos.tag_counts import TagCounts, histories, state_of, tag_of, unpack
 from psm_es.text.pos.viterbi import BOUNDARY, Candidates, viterbi
 
-SHIPPED = Path(__file__).with_name("taggers")
+SHIPPED = Path(__file__).with_name("pos") / "taggers"
 LANGUAGE_CODE = re.compile(r"[a-z]{2,3}")
 
 # On held-out text these two cut-offs cost under 0.1 points of accuracy, and double the speed.
