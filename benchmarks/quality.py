@@ -2,8 +2,8 @@
 
     python benchmarks/quality.py DATA [PART ...]
 
-DATA holds corel5k, fashion and flickr8k, each with manifest.jsonl (test rows have "split": "test" and no words),
-answers.jsonl and, for the first two, words.txt. PSM_ES_ENGINE chooses the engine. Collections named bench-* are
+DATA holds corel5k, fashion, tate and flickr8k, each with manifest.jsonl (test rows have "split": "test" and no words),
+answers.jsonl and, for the first three, words.txt. PSM_ES_ENGINE chooses the engine. Collections named bench-* are
 made and deleted.
 """
 
@@ -11,8 +11,10 @@ made and deleted.
 
 import argparse
 import random
+import tempfile
 import time
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import combinations
@@ -23,14 +25,16 @@ import numpy as np
 
 from harness import average_precision, drop, engine, indexed, psm, rows_of, show, without_words
 from psm_es import Ranker, paths
+from psm_es.document.record import content_keys
 from psm_es.encoders import DEFAULT_ENCODER, SPACES, load_text_encoder
 from psm_es.encoders.batches import encode_words
 from psm_es.engine import bulk
 from psm_es.images.decoding import content_hash
 from psm_es.model import metrics
-from psm_es.model.baselines import kernel_estimate, logistic_regression
+from psm_es.model.baselines import kernel_estimate, logistic_regression, with_tf_idf
 from psm_es.model.fit import fit_default
 from psm_es.store.collection import Collection
+from psm_es.store.pointer import FRESH_SECONDS
 from psm_es.text.tagger import load_tagger
 from psm_es.text.words import key, singular, tokens
 from psm_es.vectors import unit
@@ -41,9 +45,12 @@ from psm_indexer.state.options import ModelOptions
 from psm_indexer.training.fitting import Names, training_set
 from psm_indexer.training.sample import draw_sample
 from psm_indexer.training.vocabulary import choose_vocabulary
+from query_sets import DEPTH, f1
 
 SPACE = SPACES[DEFAULT_ENCODER]
 SEEDS = 3
+TATE_TEXT = ("title", "artist", "medium")
+CONFIRMED = (1, 3, 10)
 TAUGHT = "tshirts,shirts,casual shoes,sports shoes,kurtas,tops,watches,heels,handbags,sweatshirts"
 # Model-chosen subjects, fixed before any measurement, that no keyword of Corel5k or fashion names.
 ABSENT = (
@@ -60,6 +67,7 @@ class Data:
         self.rows = [row | {"path": str(self.folder / row["path"])} for row in rows_of(folder / "manifest.jsonl")]
         self.answers = {row["id"]: row for row in rows_of(folder / "answers.jsonl")}
         self.ids = list(self.answers)
+        self.places = [[row["id"] for row in self.rows].index(id) for id in self.ids]
 
     @cached_property
     def relevant(self):
@@ -105,11 +113,11 @@ class Data:
         return float(self.precisions(api, relevant).mean())
 
 
-def compare(what, data, relevant, trials):
-    """Indexes each list of rows. Intervals are of 95%: over the words, and for the lead also over the trials."""
+def compare(what, data, relevant, trials, served=None):
+    """Indexes each list of rows, unless it is `served`. Intervals of 95% are over words, and over trials."""
     ours, peers = [], defaultdict(list)
     for rows in trials:
-        with indexed(rows) as (api, _):
+        with nullcontext((served, None)) if served else indexed(rows) as (api, _):
             ours.append(data.precisions(api, relevant))
         for name, precisions in data.peers(relevant, rows).items():
             peers[name].append(precisions)
@@ -136,8 +144,8 @@ def cut_off(name, data, api):
 def corel5k(folder):
     data = Data(folder / "corel5k")
     relevant, truth = data.relevant, data.truth(data.relevant)
-    compare("Corel5k one-word mAP", data, relevant, [data.rows])
     with indexed(data.rows) as (api, collection):
+        compare("Corel5k one-word mAP", data, relevant, [data.rows], api)
         pairs = {f"{a} {b}": relevant[a] & relevant[b] for a, b in combinations(relevant, 2)}
         show("Corel5k two-word mAP", data.mean_ap(api, {pair: ids for pair, ids in pairs.items() if len(ids) > 1}))
 
@@ -177,9 +185,60 @@ def corel5k(folder):
 
 def fashion(folder):
     data = Data(folder / "fashion")
-    compare("Fashion one-word mAP", data, data.relevant, [data.rows])
     with indexed(data.rows) as (api, _):
+        compare("Fashion one-word mAP", data, data.relevant, [data.rows], api)
         cut_off("Fashion", data, api)
+
+
+def tate(folder):
+    """Test works have their title, artist, date and medium."""
+    data = Data(folder / "tate")
+    relevant, truth = data.relevant, data.truth(data.relevant)
+    with indexed(data.rows) as (api, collection), tempfile.TemporaryDirectory() as output:
+        ours = data.precisions(api, relevant)
+        [file] = psm("export", "--name", collection.name, "--format", "jsonl", "--output", output)["files"]
+        suggested = {row["id"]: row["predicted_words"] for row in rows_of(file)}
+    peers = {name: each.mean() for name, each in data.peers(relevant, data.rows).items()}
+    texts = [content_keys(" ".join(row.get(name, "") for name in TATE_TEXT), "en") for row in data.rows]
+    joined, places = with_tf_idf(data.embeddings(tuple(row["id"] for row in data.rows)), texts), data.places
+    tagged = [n for n, row in enumerate(data.rows) if row.get("tags")]
+    known = np.array([[word in data.rows[n]["tags"] for word in relevant] for n in tagged])
+    peers["with TF-IDF"] = metrics.mean_average_precision(
+        logistic_regression(joined[tagged], known, joined[places]), truth
+    )
+    beside = ", ".join(f"{name} {value:.3f}" for name, value in peers.items())
+    show("Tate one-word mAP", f"{ours.mean():.3f} ± {metrics.interval(ours):.3f}", beside)
+    right = [word in data.answers[id]["tags"] for id in data.ids for word in suggested[id]]
+    terms = sum(len(row["tags"]) for row in data.answers.values())
+    show("Tate's exported suggestions: precision", np.mean(right), f"recall of all terms {sum(right) / terms:.3f}")
+
+
+def confirmations(folder):
+    """No training image has words. For each word, the first right hits are confirmed, and the model is retrained."""
+    data = Data(folder / "corel5k")
+    rows = [row for row in data.rows if row["split"] == "train"]
+    relevant = {word: {row["id"] for row in rows if word in row["tags"]} for word in data.relevant}
+    relevant = {word: ids for word, ids in relevant.items() if len(ids) >= 2 * CONFIRMED[-1]}
+    with indexed(list(map(without_words, rows))) as (api, _):
+
+        def mean_f1():
+            return np.mean([f1(api.ids(word, DEPTH, everything=False), ids) for word, ids in relevant.items()])
+
+        best = {word: [id for id in api.ids(word, len(rows)) if id in ids] for word, ids in relevant.items()}
+        show(f"F1 of {len(relevant)} Corel5k words with no confirmation", mean_f1())
+        for count in CONFIRMED:
+            for word, ids in best.items():
+                api.ask("POST", "/api/teach", json={"word": word, "ids": ids[:count]})
+            at_once = mean_f1()
+            retrain(api)
+            show(f"... with {count}, retrained", mean_f1(), f"before retraining {at_once:.3f}")
+
+
+def retrain(api):
+    api.ask("POST", "/api/retrain")
+    while api.ask("GET", "/api/retrain")["state"] == "running":
+        time.sleep(0.5)
+    time.sleep(FRESH_SECONDS)
 
 
 def few_words(folder):
@@ -220,7 +279,7 @@ def shuffled(folder):
     ):
         sample = draw_sample(engine(), collection.pointer(), SPACE, silent)
         vocabulary = choose_vocabulary(sample, ModelOptions(), "en", reads_text=False)
-        textless = training_set(sample, vocabulary, Names(replace(SPACE, template=""), {}), silent)
+        textless = training_set(sample, vocabulary, Names(replace(SPACE, template=""), {}), "en", silent)
         relevant = {
             names[word]: ids for word, ids in data.relevant.items() if key(names[word], "en") in vocabulary.columns
         }
@@ -284,9 +343,7 @@ def teaching(folder):
         for word in words:
             examples = random.Random(0).sample([row["id"] for row in data.rows if word in row.get("tags", ())], 5)
             api.ask("POST", "/api/teach", json={"word": invented[word], "ids": examples})
-        api.ask("POST", "/api/retrain")
-        while api.ask("GET", "/api/retrain")["state"] == "running":
-            time.sleep(0.5)
+        retrain(api)
         right = {w: len(data.relevant[w].intersection(api.ids(f"{invented[w]} split:test", 20))) / 20 for w in words}
         show(
             "Taught from five examples: precision at 20",
@@ -355,10 +412,8 @@ def chapter(folder):
                 )
 
 
-PARTS = {
-    part.__name__: part
-    for part in (corel5k, fashion, few_words, article_types, shuffled, flickr8k, teaching, rescoring, chapter)
-}
+WORDS = (corel5k, fashion, tate, few_words, article_types, shuffled, flickr8k)
+PARTS = {part.__name__: part for part in (*WORDS, teaching, confirmations, rescoring, chapter)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

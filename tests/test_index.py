@@ -75,7 +75,7 @@ def test_a_first_run_is_searchable_by_every_files_own_words_before_it_encodes(si
     def look(*arguments):
         for batch in extract(*arguments):
             site.engine.refresh(site.collection.pointer().index)
-            found = site.search("green dots")
+            found = site.search("dots green")
             seen.append((found["generation"], {*ids(found)}, ids(site.search("harbour"))))
             yield batch
 
@@ -386,7 +386,7 @@ def test_text_inside_most_files_is_searched_and_not_learned(site):
     site.index()
     labels = site.ranker().live().generation.lexicon.labels
     assert ("heron" in labels, "acme" in labels) == (True, False)
-    assert site.engine.count(site.name, {"term": {"psm.found": "acme"}}) == 50
+    assert site.engine.count(site.name, {"term": {"psm.filed": "acme"}}) == 50
     assert site.index()["written"] == 0
 
 

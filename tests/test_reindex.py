@@ -200,7 +200,8 @@ def test_a_silently_lost_document_is_noticed(site):
     assert site.run("reindex")["count"] == 60
 
 
-def test_an_engine_restart_leaves_the_old_index_serving(site):
+def test_an_engine_restart_leaves_the_old_index_serving(site, monkeypatch):
+    monkeypatch.setattr("psm_es.engine.client.BACK_OFF", [0.01])
     site.index()
     first = scores(site.ranker())
     train_another(site)

@@ -5,17 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from psm_es.errors import PsmError
 from psm_es.text.pos import tag_counts
+from psm_es.text.pos.baum_welch import iterate
 from psm_es.text.pos.fitting import accuracy, fit
-from psm_es.text.pos.tag_counts import Smoothing
+from psm_es.text.pos.tag_counts import UNIVERSAL_TAGS, Smoothing
+from psm_es.text.pos.transformations import read_rules
 from psm_es.text.pos.viterbi import BOUNDARY, viterbi
-from psm_es.text.tagger import SHIPPED, Tagger, lidstone, load_tagger, user_file
+from psm_es.text.rules import word_rules
+from psm_es.text.tagger import SHIPPED, Tagger, lidstone, load_tagger, rules_beside, user_file
 from psm_indexer.commands.tagger import fit_tagger
-from psm_indexer.sources.tagged_text import UNIVERSAL_TAGS, read_tagged
+from psm_indexer.sources.tagged_text import read_tagged
 
 GERMAN = "der\tDET\nHund\tNOUN\nläuft\tVERB\n\ndie\tDET\nKatze\tNOUN\nschläft\tVERB\n"
 
@@ -165,3 +169,68 @@ def test_an_unreadable_tagger_file_names_the_remedy(content, message):
     user_file("de").write_bytes(content)
     with pytest.raises(PsmError, match=f"{message}.*fit-tagger"):
         load_tagger("de")
+
+
+def fit_through_the_command(tmp_path, *options, **files):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, "utf-8")
+    paths = [str(tmp_path / each) if each in files else each for each in options]
+    return CliRunner().invoke(fit_tagger, [*paths, "--language", "xx"], catch_exceptions=False)
+
+
+def test_rules_are_learned_for_what_the_model_cannot_see_and_can_be_written_by_hand(tmp_path):
+    """Whether `saw` is a noun shows only in the word after the next, and that is always a noun."""
+    nouns = [f"thing{chr(97 + n)}{chr(97 + m)}" for n in range(20) for m in range(20)]
+    ends = [("NOUN", "wood") if n % 40 == 0 else ("VERB", noun) for n, noun in enumerate(nouns)] * 8
+    # The commonest words have states of their own, so a hundred others must be commoner.
+    filler = "".join(f"w{n}\tX\n" for n in range(100)) + "\n"
+    text = "".join(f"saw\t{tag}\nof\tADP\n{last}\tNOUN\n\n" for tag, last in ends) + filler * 81
+    result = fit_through_the_command(tmp_path, "train", "--held-out", "train", "--rules", "5", train=text)
+    rules = rules_beside(user_file("xx"))
+    assert ("raise it to 100.00%" in result.output, "VERB -> NOUN if word+2=wood\n" in rules.read_text()) == (
+        True,
+        True,
+    )
+    assert load_tagger("xx").tag(["saw", "of", "wood"]) == ["NOUN", "ADP", "NOUN"]
+    with pytest.raises(PsmError, match="rules of your own"):
+        fit_through_the_command(tmp_path, "train", "--held-out", "train", "--rules", "5", train=text)
+
+    before = word_rules("en")
+    rules_beside(user_file("en")).write_text("\ufeff# Mine\r\nnoun->verb if word=Rides tag-1=noun\r\n", "utf-8")
+    assert load_tagger("en").tag(["man", "rides", "bike"]) == ["NOUN", "VERB", "NOUN"]
+    assert word_rules("en") != before
+
+
+@pytest.mark.parametrize("line", ["NOUN VERB", "NOUN -> VERB if", "NN -> VERB if word=a", "NOUN -> VERB if tag-9=X"])
+def test_a_bad_rule_is_named_by_its_line(tmp_path, line):
+    (tmp_path / "xx.rules").write_text(f"# A comment\n{line}\n")
+    with pytest.raises(PsmError, match="line 2"):
+        read_rules(tmp_path / "xx.rules")
+
+
+def test_the_shipped_rules_read_back_as_they_are_written():
+    lines = (SHIPPED / "en.rules").read_text("utf-8").splitlines()[1:]
+    assert list(map(str, read_rules(SHIPPED / "en.rules"))) == lines
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_baum_welch_never_lowers_the_likelihood(seed):
+    rng = np.random.default_rng(seed)
+    allowed = (rng.random((12, 4)) < 0.4) | np.eye(4, dtype=bool)[rng.integers(4, size=12)]
+    batches = [np.arange(12).reshape(12, 1), *(rng.integers(12, size=(20, length)) for length in (3, 7))]
+    steps = list(iterate(batches, allowed.astype(float), 8))
+    assert (np.diff([likelihood for _, likelihood in steps]) > -1e-6).all()
+    for batch, posteriors in zip(batches, steps[-1][0], strict=True):
+        np.testing.assert_allclose((posteriors * allowed[batch]).sum(axis=2), 1)
+
+
+def test_plain_text_and_a_word_list_give_a_tagger(tmp_path):
+    words = "the DET\ndog NOUN\ncat\tNOUN\nsleeps VERB\nfly NOUN, VERB\nowl NOUN\n. PUNCT\n"
+    text = "The dog sleeps.\nThe cat sleeps.\nThe fly sleeps.\nThe dog fly.\n" * 5
+    result = fit_through_the_command(tmp_path, "text", "--word-list", "words", text=text, words=words)
+    assert "Accuracy not measured" in result.output
+    assert [load_tagger("xx").tag(each.split()) for each in ("the fly sleeps .", "the owl fly .")] == [
+        ["DET", "NOUN", "VERB", "PUNCT"]
+    ] * 2
+    with pytest.raises(PsmError, match="line 2"):
+        fit_through_the_command(tmp_path, "text", "--word-list", "words", text=text, words="the DET\ndog NN\n")

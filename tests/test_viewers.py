@@ -71,9 +71,9 @@ def test_a_viewer_gets_the_same_as_if_the_hidden_fields_were_not_there(site, sit
     assert shown == {"brand": "Acme Corp", "date": "2011-06-01"}
     counts = [search(web, text).json["total"] for text in ("acme", '"acme corp"', "acm*", "brand:bolt", "date:2011")]
     assert counts == [30, 30, 30, 30, 6]
-    assert list(search(web, "").json["facets"]["fields"]) == ["brand"]
+    assert list(search(web, "").json["facets"]["fields"]) == ([] if is_attached else ["brand"])
 
-    assert [search(web, text, OWNER).json["total"] for text in ("zanzibar", "cost_price:>100")] == [40, 48]
+    assert [search(web, text, OWNER).json["total"] for text in ("zanzibar", "cost_price:>100")] == [39, 48]
     trusted = client(site, home, shown_fields=["supplier"])
     for found in (search(web, "green", OWNER).json, search(trusted, "green").json):
         [hit] = [hit for hit in found["hits"] if hit["id"] == "red-dots-9"]

@@ -10,7 +10,7 @@ from psm_es.text.extraction import words_from
 from psm_es.text.numbers import as_number, readings
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
-from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words
+from psm_indexer.sources.word_lists import read_vocabulary, read_withheld_words, withheld_keys
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_a_term_may_look_like_a_header_or_a_comment(tmp_path):
 @pytest.mark.parametrize("text", ["Oslo\n#metoo\n", "Oslo, #metoo", '"Oslo";;\r\n# mine\r\n"#metoo";;', "Oslo\t#metoo"])
 def test_no_listed_word_is_lost(tmp_path, text):
     (tmp_path / "never.txt").write_text(text)
-    assert {key(word, "en") for word in read_withheld_words(tmp_path / "never.txt")} >= {"oslo", key("#metoo", "en")}
+    assert withheld_keys(read_withheld_words(tmp_path / "never.txt"), (), "en") >= {"oslo", key("#metoo", "en")}
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from psm_es.document.attributes import ruled_out
 from psm_es.document.fields import concept_name, member_name
+from psm_es.document.record import record_of
 from psm_es.document.schema import Document
 from psm_es.engine.dialect import Json, feature_name
 from psm_es.model.metrics import top_mask
@@ -44,7 +46,7 @@ class Assessment:
     """N documents under one model, their owners' words included."""
 
     prediction: Prediction
-    """From the pictures alone."""
+    """From the pictures, text and fields, without the tags."""
     evidence: Floats
     """(N, M) 1 for the owner's tag, less for a mention, -1 for a word that a person rejected."""
     beliefs: Floats
@@ -57,7 +59,7 @@ class Assessment:
 
 def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
     scale, lexicon = generation.scale, generation.lexicon
-    prediction, pictured = _predict([real_codes(document, generation) for document in documents], generation)
+    prediction, pictured = _predict(documents, generation)
     evidence = _evidence(documents, lexicon)
     evidence[ruled_out(documents, lexicon)] = -1
     kept, likely = scale.select(prediction)
@@ -75,6 +77,9 @@ def assess(documents: Sequence[Document], generation: Generation) -> Assessment:
     # The owner's word sets a lower bound, and the picture orders the images that have it.
     at = np.nonzero(own)
     stated = evidence[at] ** BELIEF_POWER
+    if scale.weighs_text is not None:
+        # The model knows what such a mention is worth. It still makes a hit.
+        stated = np.where(scale.weighs_text[at[1]] & (evidence[at] < 1), np.minimum(stated, CONFIDENT), stated)
     beliefs[at] = np.maximum(beliefs[at], stated)
     order = scale.picture_order * evidence[at] * prediction.probabilities[at]
     log_scores[at] = np.maximum(log_scores[at], scale.ceilings[at[1]] + np.log(stated)) + order
@@ -115,13 +120,17 @@ def predicted_fields(documents: Sequence[Document], generation: Generation) -> l
     return [{"generation": generation.number, **dict(zip(names, row, strict=True))} for row in rows]
 
 
-def _predict(codes: list[Codes], generation: Generation) -> tuple[Prediction, Mask]:
+def _predict(documents: Sequence[Document], generation: Generation) -> tuple[Prediction, Mask]:
     """For each document, and whether it has a picture at all."""
+    codes = [real_codes(document, generation) for document in documents]
     sizes = np.array([len(images) for images in codes])
     stand_in = generation.lexicon.image_centre[None]
-    prediction = generation.model.predict(unit(np.concatenate([c if len(c) else stand_in for c in codes])))
+    records = [record_of(document, generation.language) for document in documents]
+    vectors = unit(np.concatenate([c if len(c) else stand_in for c in codes]))
+    each = [record for record, size in zip(records, sizes, strict=True) for _ in range(max(size, 1))]
+    prediction = generation.model.predict(vectors, each)
     if (sizes > 1).any():
-        prediction = _pooled(prediction, np.maximum(sizes, 1), generation.model.blend is not None)
+        prediction = _pooled(prediction, np.maximum(sizes, 1), generation.model.estimator is not None)
     prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
     prediction.log_scores[sizes == 0] = generation.scale.floors
     return prediction, sizes > 0
@@ -150,7 +159,8 @@ def _evidence(documents: Sequence[Document], lexicon: Lexicon) -> Floats:
         said |= {phrase: MENTIONED for phrase in begun if written.issuperset(needed_keys(phrase.split()))}
         said |= {word: MENTIONED for found in words.found if (word := lexicon.telling_keys.get(found))}
         is_tagged = _has_own_tags(document, lexicon)
-        for word, weight in (said | words.terms).items():
+        implied = ((each, weight) for word, weight in words.terms.items() for each in lexicon.broader.get(word, ()))
+        for word, weight in chain((said | words.terms).items(), implied):
             if word in columns:
                 passed_over = weight < 1 and is_tagged and columns[word] in tag_words
                 row[columns[word]] = max(row[columns[word]], PASSED_OVER if passed_over else weight)

@@ -62,6 +62,8 @@ class Description:
     page: str = ""
     notes: list[tuple[str, str]] = field(default_factory=list)
     """What cleaning left out: each kind with its reason."""
+    broader: list[tuple[str, str]] = field(default_factory=list)
+    """From hierarchical keywords: a tag, and the one above it."""
     attributes: dict[str, list[str]] = field(default_factory=dict)
     """The values of its attribute fields, such as brand and colour, by the field's name."""
 

@@ -65,11 +65,12 @@ def read_card(hit: Json) -> Summary:
 
 
 def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_WORDS) -> list[PredictedWord]:
-    """The likeliest `size` words, and any others that are confident."""
+    """Of the words that may be suggested: the likeliest `size`, and any others that are confident."""
+    spelled = generation.lexicon.suggestions or generation.lexicon.labels
+    probabilities = probabilities * np.fromiter(map(bool, spelled), bool)
     order = np.argsort(-probabilities, kind="stable")[: max(size, int((probabilities >= CONFIDENT).sum()))]
-    labels = generation.lexicon.labels
     return [
-        {"word": labels[w], "probability": round(float(probabilities[w]), 4)} for w in order if probabilities[w] > 0
+        {"word": spelled[w], "probability": round(float(probabilities[w]), 4)} for w in order if probabilities[w] > 0
     ]
 
 

@@ -1,7 +1,11 @@
 """The simple methods that the model is compared with. Each gives (test, M) P(w|f), and is tuned on `train` alone."""
 
+from collections import Counter
+from collections.abc import Collection, Sequence
+
 import numpy as np
 
+from psm_es.model.estimator import indicators
 from psm_es.model.metrics import mean_average_precision
 from psm_es.model.numerics import logistic_columns, sigmoid, smoothed_rates, softmax
 from psm_es.vectors import Floats, Mask, unit
@@ -11,6 +15,8 @@ MBRM_SMOOTHING = 0.05
 PENALTIES = (0.01, 0.1, 1.0, 10.0)
 TUNING_IMAGES = 500
 FOLDS = 4
+TEXT_KEYS = 1500
+TEXT_LENGTH = 0.3
 ITERATIONS = 60
 
 
@@ -43,6 +49,14 @@ def logistic_regression(train: Floats, truth: Mask, test: Floats) -> Floats:
         return mean_average_precision(_logits(train[~held], truth[~held], train[held], penalty), truth[held])
 
     return sigmoid(_logits(train, truth, test, max(PENALTIES, key=quality)))
+
+
+def with_tf_idf(embeddings: Floats, texts: Sequence[Collection[str]]) -> Floats:
+    """Beside each embedding, its text's commoner words, at about the length of a centred embedding."""
+    uses = Counter(key for text in texts for key in text).most_common(TEXT_KEYS)
+    idf = np.log(len(texts) / np.array([count for _, count in uses], np.float32))
+    found = indicators(texts, {key: place for place, (key, _) in enumerate(uses)}, idf).toarray()
+    return np.hstack([embeddings, TEXT_LENGTH * unit(found)])
 
 
 def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:

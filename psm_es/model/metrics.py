@@ -35,10 +35,14 @@ def interval(values: Floats) -> float:
 
 
 def word_skill(groups: Iterable[tuple[Floats, Mask]]) -> Floats:
-    """(words,) average precision on a scale from 0, for chance, to 1, over groups of scores and their truth."""
+    """(words,) average precision on a scale from 0, for chance, to 1, over groups of scores and their truth.
+
+    An image whose score is NaN does not count for that word.
+    """
     totals = counts = np.zeros(1)
     for scores, truth in groups:
-        present, chance = truth.sum(axis=0), truth.mean(axis=0)
+        present = truth.sum(axis=0)
+        chance = present / np.maximum(np.count_nonzero(~np.isnan(scores), axis=0), 1)
         present = present * (chance < 1)
         totals = totals + present * (average_precisions(scores, truth) - chance) / np.maximum(1 - chance, 1e-9)
         counts = counts + present

@@ -3,36 +3,31 @@
 import numpy as np
 
 from psm_es.model.numerics import Sparse, blocks, shrunk, softmax
+from psm_es.model.settings import Settings
 from psm_es.model.training_set import Geometry, TrainingSet
 from psm_es.model.trust import text_trust
 from psm_es.vectors import Floats, unit
 
-EVERYDAY_WEIGHT = 30
-"""In the mean of all names, the everyday words count as this many."""
-RIVAL_SHARE = 0.4
 RIVAL_SHARPNESS = 10
 MOST_RIVALS = 1000
-"""This share of the names most like a word's own is taken off it. They are sought among the commonest words."""
-WHITENING = 0.1
+"""The names most like a word's own are sought among so many of the commonest words."""
 SHRINKAGE = 0.5
-"""A name's direction is divided by this power of the images' shrunk variances. What varies most among them is the
-kind of picture, which says little about any one word."""
-FEEDBACK_SHARE = 0.2
 FEEDBACK_SHARPNESS = 1.5
-FEEDBACK_IMAGES = 5000
+FEEDBACK_IMAGES = 2000
 FEEDBACK_HALF = 1000
-"""It then leans toward the images that fit it best, tagged or not. The share is halved at FEEDBACK_HALF tagged ones."""
 AT_ONCE = 1000
 
 
-def name_directions(data: TrainingSet, geometry: Geometry, counts: Sparse, tagged: int) -> tuple[Floats, Floats]:
+def name_directions(
+    data: TrainingSet, geometry: Geometry, counts: Sparse, tagged: int, settings: Settings
+) -> tuple[Floats, Floats]:
     """(M, D) directions along which the images have unit variance, and (M,) the trust in each."""
     words = counts.shape[1]
     if data.names is None or data.everyday is None:
         return np.zeros((words, geometry.centred.shape[1]), np.float32), np.zeros(words, np.float32)
     # What all names share only measures how much an image looks like a captioned photo.
-    texts = data.names - (data.names.sum(axis=0) + EVERYDAY_WEIGHT * data.everyday.mean(axis=0)) / (
-        words + EVERYDAY_WEIGHT
+    texts = data.names - (data.names.sum(axis=0) + settings.everyday_weight * data.everyday.mean(axis=0)) / (
+        words + settings.everyday_weight
     )
     totals = counts.sum(axis=0)
     used = totals > 0
@@ -44,13 +39,15 @@ def name_directions(data: TrainingSet, geometry: Geometry, counts: Sparse, tagge
     rival_texts = texts[rivals]
     rival_units = unit(rival_texts)
     images = geometry.centred[:: len(geometry.centred) // FEEDBACK_IMAGES + 1]
-    share = FEEDBACK_SHARE / (1 + tagged / FEEDBACK_HALF)
+    share = settings.feedback / (1 + tagged / FEEDBACK_HALF)
     directions = np.zeros_like(texts, np.float32)
     for part in blocks(words, AT_ONCE):
         alike = unit(texts[part]) @ rival_units.T
         is_other = rivals != np.arange(words)[part, None]
-        own = texts[part] - RIVAL_SHARE * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ rival_texts
-        own = _whitened(own, geometry, WHITENING)
+        own = (
+            texts[part] - settings.rival_share * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ rival_texts
+        )
+        own = _whitened(own, geometry, settings.whitening)
         best = _whitened(softmax(FEEDBACK_SHARPNESS * own @ images.T) @ images, geometry, 1)
         directions[part] = _standard((1 - share) * own + share * best, geometry)
     return directions, trust

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psm_es.vectors import Floats, Indices, Mask
+from psm_es.vectors import Floats, Indices
 
 Sparse = Any
 """A `scipy.sparse.csr_array`. SciPy is slow to import, and a query of known words never needs it."""
@@ -53,13 +53,8 @@ def smoothed_rates(totals: Floats | Indices, tries: int | Indices) -> Floats:
     return rates
 
 
-def logistic_columns(
-    features: Floats, labels: Floats, offsets: Floats, penalty: float, iterations: int, counted: Mask | bool = True
-) -> Floats:
-    """(F + 1, M) a logistic regression for each column of `labels` (n, M), on `features` (n, F) and last a constant.
-
-    Only the entries that are `counted` (n, M) are fitted.
-    """
+def logistic_columns(features: Floats, labels: Floats, offsets: Floats, penalty: float, iterations: int) -> Floats:
+    """(F + 1, M) a logistic regression for each column of `labels` (n, M), on `features` (n, F) and last a constant."""
     from scipy.optimize import minimize
 
     design = np.column_stack([features, np.ones(len(features), np.float32)])
@@ -74,8 +69,8 @@ def logistic_columns(
         logits = design @ weights + offsets
         probabilities = sigmoid(logits)
         losses = np.maximum(logits, 0) - np.log(np.maximum(probabilities, 1 - probabilities)) - labels * logits
-        value = (counted * losses).sum(dtype=float) + penalty * (weights**2).sum(dtype=float) / 2
-        gradient = design.T @ (counted * (probabilities - labels)) + penalty * weights
+        value = losses.sum(dtype=float) + penalty * (weights**2).sum(dtype=float) / 2
+        gradient = design.T @ (probabilities - labels) + penalty * weights
         return float(value), (gradient * steps).ravel()
 
     found = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options={"maxiter": iterations})

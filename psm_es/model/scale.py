@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
-from psm_es.model.semantic import Prediction, Scale, SemanticModel
-from psm_es.model.training_set import TrainingSet
+from psm_es.model.semantic import Prediction, Scale
 from psm_es.vectors import Floats
 
-SAMPLE = 1000
+KEPT_WORDS = (48, 96)
+"""A document keeps twice the root of the vocabulary, within these."""
 LEAST_DROPPED = 0.1
 """A word's floor comes from the images that do not keep it, if they are at least this share."""
 HIT_RANGE = (0.15, 0.4)
@@ -17,15 +18,17 @@ PICTURE_ORDER = 0.25
 """The most, in log-probability, that the picture adds to an owner's word. It only orders the images that have it."""
 
 
-def measure_scale(model: SemanticModel, data: TrainingSet, cut_offs: Floats, seed: int) -> Scale:
-    prediction = model.predict(data.embeddings[np.random.default_rng(seed).permutation(len(data.embeddings))[:SAMPLE]])
+def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool) -> Scale:
+    """From a sample of the collection."""
     scores = prediction.log_scores.astype(np.float32)
     lowest = scores.min(axis=0) - 1
-    scale = Scale(scores.mean(axis=0), scores.std(axis=0) + 1e-3, lowest, scores.max(axis=0), cut_offs.astype("f"))
+    kept = int(np.clip(2 * np.sqrt(len(cut_offs)), *KEPT_WORDS))
+    spreads = scores.std(axis=0) + np.float32(1e-3)
+    scale = Scale(scores.mean(axis=0) + _unusual(prediction, kept) * spreads, spreads, lowest, scores.max(axis=0), cut_offs.astype("f"), kept=kept)
     dropped = ~scale.select(prediction)[0]
     typical = (scores * dropped).sum(axis=0) / np.maximum(dropped.sum(axis=0), 1)
     floors = np.where(dropped.mean(axis=0) > LEAST_DROPPED, typical - scale.spreads / 2, lowest).astype(np.float32)
-    if model.blend is None:
+    if not is_calibrated:
         return replace(scale, floors=floors)
     return replace(
         scale,
@@ -34,6 +37,12 @@ def measure_scale(model: SemanticModel, data: TrainingSet, cut_offs: Floats, see
         thresholds=np.maximum(_best_thresholds(prediction), scale.cut_offs),
         picture_order=PICTURE_ORDER,
     )
+
+
+def _unusual(prediction: Prediction, kept: int) -> Floats:
+    """(M,) by how many deviations a score must stand out to be kept. A commoner word gets a larger share of the room."""
+    claims = prediction.probabilities.mean(axis=0)
+    return np.asarray(-ndtri(np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5)), np.float32)
 
 
 def _best_thresholds(prediction: Prediction) -> Floats:

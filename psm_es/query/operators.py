@@ -9,7 +9,7 @@ from psm_es.errors import EngineError
 from psm_es.query.clauses import none_of
 from psm_es.query.context import Context
 from psm_es.query.filters import field_filters, find_field, has_field, has_value
-from psm_es.query.stated import in_text, in_title
+from psm_es.query.stated import in_text, in_title, tagged
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Token
 from psm_es.store.source import FieldSpec
@@ -49,7 +49,7 @@ def _field(part: Part, field: FieldSpec, context: Context) -> Json:
 
 
 def _tag(part: Part, context: Context) -> Json:
-    return {"term": {fields.TAGS: key(part.value, context.language)}}
+    return tagged(key(part.value, context.language), context)
 
 
 def _word(part: Part, context: Context) -> Json:

@@ -29,6 +29,12 @@ def in_text(span: Tokens, context: Context) -> Json:
     return any_of([*ways, _keys({joined(words, language)}, context)] if words[0][0].isalpha() else ways)
 
 
+def tagged(key: str, context: Context) -> Json:
+    """With this tag, or a narrower one."""
+    narrower = context.lexicon.narrower.get(key)
+    return {"terms": {TAGS: [key, *narrower]}} if narrower else {"term": {TAGS: key}}
+
+
 def in_order(terms: list[str], context: Context) -> Json:
     return phrase(WRITTEN if context.shown is None else SAID, terms)
 

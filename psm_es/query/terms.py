@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from psm_es.document.fields import TAGS, Predicted
+from psm_es.document.fields import Predicted
 from psm_es.engine.dialect import Json
 from psm_es.query.clauses import any_of
 from psm_es.query.context import Context
 from psm_es.query.filters import has_field
 from psm_es.query.meanings.candidate import ALMOST, TERMS, Candidate, Kind
 from psm_es.query.reading import prior
-from psm_es.query.stated import in_columns
+from psm_es.query.stated import in_columns, tagged
 from psm_es.query.tokens import Tokens, key_of, text_of
 from psm_es.text.words import label
 
@@ -67,7 +67,7 @@ def term_of(chosen: Candidate, candidates: Sequence[Candidate], tokens: Tokens, 
         stated += [(text, ALMOST * min([1, *(share for _, share in stated if share >= ALMOST)]))] if text else []
     key = key_of(span, context.language)
     if not words and not chosen.read.endswith("*"):
-        stated.append(({"term": {TAGS: key}}, math.exp(context.generation.scale.picture_order)))
+        stated.append((tagged(key, context), math.exp(context.generation.scale.picture_order)))
     return Term(
         label(text_of(span)),
         key,

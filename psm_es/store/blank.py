@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from psm_es.model.blend import ESTIMATES, Blend
+from psm_es.model.estimator import Estimator
 from psm_es.model.mixture import Mixture
 from psm_es.model.semantic import Scale, SemanticModel
 from psm_es.store.generation import Generation, parts
@@ -19,9 +19,10 @@ def blank_generation(pointer: Pointer) -> Generation:
     centre, none, no_rows = np.zeros(space.dimensions, np.float32), np.zeros(0, np.float32), np.zeros(0, np.int16)
     no_vectors = np.zeros((0, space.dimensions), np.float32)
     mixture = Mixture(np.ones(1), np.zeros((1, 1)), np.ones(()), np.zeros((1, 0)))
-    blend = Blend(no_vectors, no_vectors, np.zeros((0, 1)), none, no_rows, no_rows, np.zeros((ESTIMATES + 1, 0)))
+    empty = np.zeros((0, 0), np.float32)
+    estimator = Estimator(no_vectors, 1, 1, empty, np.zeros((0, 2)), no_rows, no_vectors.T, np.zeros((5, 0)), [], none)
     values = parts(
-        SemanticModel(centre, centre[:, None], mixture, blend),
+        SemanticModel(centre, centre[:, None], mixture, estimator),
         Scale(none, none, none, none, none),
         Lexicon([], {}, [], [], [], 1.0, centre, centre),
         summary={"concepts": 0},

@@ -14,8 +14,8 @@ from psm_es.errors import NotFound, PsmError
 from psm_es.store.versions import Format
 
 CHUNK_BYTES = 3 << 20
-MODEL_FORMAT = Format(2)
-"""Format 2 only adds values. Each has a default under which a format-1 model behaves as it did."""
+MODEL_FORMAT = Format(3)
+"""Format 3 has an estimator in the place of a blend. All other new values have defaults."""
 
 
 def save(engine: Engine, index: str, name: str, values: Mapping[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """One trained model, in parts that are loaded only when needed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +9,11 @@ import numpy as np
 
 from psm_es.encoders import Space
 from psm_es.errors import NotFound
-from psm_es.model.blend import Blend
+from psm_es.model.estimator import Correction, Estimator
 from psm_es.model.mixture import Mixture
 from psm_es.model.naming import distinction, memberships
-from psm_es.model.semantic import Scale, SemanticModel
+from psm_es.model.semantic import Scale, SemanticModel, WordModel
+from psm_es.store.blend import Blend
 from psm_es.store.landmarks import Landmarks
 from psm_es.store.lexicon import Lexicon
 from psm_es.store.versions import from_stored
@@ -56,11 +57,8 @@ class Generation:
     @cached_property
     def model(self) -> SemanticModel:
         values = self.load("model")
-        blend = _within(values, "blend")
         mixture = from_stored(Mixture, _within(values, "mixture"))
-        return SemanticModel(
-            values["mean"], values["projection"], mixture, from_stored(Blend, blend) if blend else None
-        )
+        return SemanticModel(values["mean"], values["projection"], mixture, _estimator(values))
 
     @cached_property
     def training(self) -> Values:
@@ -108,13 +106,26 @@ def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values,
     arrays = {"mean": model.mean, "projection": model.projection} | _under("mixture", model.mixture)
     return {
         "words": _under("lexicon", lexicon) | _under("scale", scale) | {"summary": summary},
-        "model": arrays | (_under("blend", model.blend) if model.blend else {}),
+        "model": arrays | (_under("estimator", model.estimator) if model.estimator else {}),
         "training": training,
     }
 
 
 def _under(prefix: str, value: Any) -> Values:
-    return {f"{prefix}.{each.name}": getattr(value, each.name) for each in fields(value)}
+    if not is_dataclass(value):
+        return {prefix: value}
+    inner = (_under(f"{prefix}.{each.name}", getattr(value, each.name)) for each in fields(value))
+    return {name: held for each in inner for name, held in each.items()}
+
+
+def _estimator(values: Values) -> WordModel | None:
+    if blend := _within(values, "blend"):
+        return from_stored(Blend, blend | {"projection": values["projection"]})
+    stored = _within(values, "estimator")
+    parts = {
+        name: from_stored(Correction, part) for name in ("by_fields", "by_text") if (part := _within(stored, name))
+    }
+    return from_stored(Estimator, stored | parts) if stored else None
 
 
 def _within(values: Values, prefix: str) -> Values:

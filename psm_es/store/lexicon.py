@@ -44,6 +44,10 @@ class Lexicon:
     """Keys of people's names."""
     query_centre: Floats | None = None
     """The mean vector of some of the owner's captions or titles, if there are enough."""
+    broader: dict[str, list[str]] = field(default_factory=dict)
+    """For a key in the thesaurus, all that it lies under."""
+    suggestions: list[str] | None = None
+    """Each word as its owner types it, or empty if it is not to be suggested. None suggests all, by their labels."""
 
     def under_current_rules(self, language: str) -> "Lexicon":
         """Also knows its words by the keys that today's rules give them."""
@@ -58,6 +62,14 @@ class Lexicon:
         """Without the values of any other field."""
         kept = ((word, [pair for pair in pairs if pair[0] in fields]) for word, pairs in self.values.items())
         return replace(self, values={word: pairs for word, pairs in kept if pairs})
+
+    @cached_property
+    def narrower(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for word, above in self.broader.items():
+            for each in above:
+                found.setdefault(each, []).append(word)
+        return found
 
     @cached_property
     def phrases(self) -> dict[str, list[str]]:
@@ -87,7 +99,7 @@ class Lexicon:
     @cached_property
     def longest(self) -> int:
         """The most tokens that a word may be typed as."""
-        return max((word.count(" ") for word in self.columns), default=0) + 2
+        return max((word.count(" ") for word in [*self.columns, *self.narrower]), default=0) + 2
 
     @cached_property
     def tags(self) -> frozenset[int]:

@@ -10,7 +10,7 @@ from psm_es.text.words import function_words, key, singular, tokens, verb_root
 MAX_TEXT = 20_000
 """Characters of one caption that give words."""
 
-_PIECE = regex.compile(r"['’]s\b|\w+(?:-\w+)*|[^\w\s]")
+PIECE = regex.compile(r"['’]s\b|\w+(?:-\w+)*|[^\w\s]")
 _NOUNS = {"NOUN", "PROPN"}
 _WEIGHTS = {"NOUN": 1.0, "PROPN": 1.0, "ADJ": 0.9, "VERB": 0.8}
 _PHRASE_WEIGHT = 0.9
@@ -25,7 +25,7 @@ def words_from(text: str, language: str) -> dict[str, float]:
     if tagger is None:
         return {singular(token, language): 1.0 for token in tokens(text) if token not in ignored and _is_word(token)}
 
-    pieces = _PIECE.findall(text)
+    pieces = PIECE.findall(text)
     parts = [
         (key(piece, language), part if _is_word(piece) and piece.lower() not in ignored else "")
         for piece, part in zip(pieces, tagger.tag(pieces), strict=True)

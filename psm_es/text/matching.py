@@ -13,6 +13,7 @@ from psm_es.text.words import MAX_WORD, is_unspaced, singular, tokens
 
 START, END = "^", "$"
 """The terms that a stored value stands between, so that a phrase can ask for all of it."""
+MARK_LENGTH = 6
 
 _ACCENTED = regex.compile(r"(?V1)[\p{Latin}--\p{ASCII}]|(?<=\p{Latin})\p{M}")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
@@ -54,7 +55,7 @@ def title_key(title: str, language: str) -> str:
 @lru_cache(maxsize=1000)
 def column_mark(name: str) -> str:
     """What stands before each term of a column, so that one field can hold them all and be asked for some."""
-    return base64.b32encode(hashlib.sha256(name.encode(errors="replace")).digest())[:6].decode()
+    return base64.b32encode(hashlib.sha256(name.encode(errors="replace")).digest())[:MARK_LENGTH].decode()
 
 
 def pairs(found: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from importlib.metadata import version
 
-from psm_es.text.tagger import tagger_file
+from psm_es.text.tagger import tagger_files
 
 OWN_RULES = 3
 """Raise this with any change to the keys that `words`, `matching` or `extraction` give."""
@@ -12,8 +12,8 @@ OWN_RULES = 3
 
 def word_rules(language: str) -> str:
     """The number of our own rules, and a short digest of the language's tagger."""
-    tagger = tagger_file(language)
-    return f"{OWN_RULES}.{hashlib.sha256(tagger.read_bytes() if tagger else b'').hexdigest()[:6]}"
+    tagger = b"".join(path.read_bytes() for path in tagger_files(language))
+    return f"{OWN_RULES}.{hashlib.sha256(tagger).hexdigest()[:6]}"
 
 
 def rules_of(edition: str) -> int:

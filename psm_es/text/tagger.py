@@ -1,4 +1,4 @@
-"""A part-of-speech tagger: a second-order hidden Markov model over the universal tags."""
+"""A part-of-speech tagger: a second-order hidden Markov model over the universal tags, and rules that correct it."""
 
 import math
 import re
@@ -11,6 +11,7 @@ from psm_es.paths import home
 from psm_es.text.pos import tag_counts
 from psm_es.text.pos.spelling import TOLD_CASES, UNTOLD, cases, endings, fold
 from psm_es.text.pos.tag_counts import TagCounts, histories, state_of, tag_of, unpack
+from psm_es.text.pos.transformations import Rule, read_rules, transformed
 from psm_es.text.pos.viterbi import BOUNDARY, Candidates, viterbi
 
 SHIPPED = Path(__file__).with_name("pos") / "taggers"
@@ -47,7 +48,8 @@ class _LogTransitions(dict[str, float]):
 class Tagger:
     """Threads may share one: its only changing state is memos of pure functions."""
 
-    def __init__(self, counts: TagCounts) -> None:
+    def __init__(self, counts: TagCounts, rules: Sequence[Rule] = ()) -> None:
+        self._rules = rules
         self._counts = counts
         self._smoothing = counts.smoothing
         self._state_counts = unpack(counts.transitions[""])
@@ -63,7 +65,8 @@ class Tagger:
     def tag(self, tokens: Sequence[str]) -> list[str]:
         """One universal tag (NOUN, PROPN, VERB, ADJ, ...) for each token of a sentence or caption."""
         lattice = map(self.candidates, tokens, cases(tokens))
-        return [tag_of(state) for state in viterbi(lattice, self.log_transitions, LOG_BEAM)]
+        tags = [tag_of(state) for state in viterbi(lattice, self.log_transitions, LOG_BEAM)]
+        return transformed(self._rules, tokens, tags) if self._rules else tags
 
     def _read_history(self, history: str) -> tuple[dict[str, int], int]:
         row = unpack(self._counts.transitions.get(history, ""))
@@ -114,20 +117,25 @@ def user_file(language: str) -> Path:
     return home() / "taggers" / f"{language}.json.gz"
 
 
-def tagger_file(language: str) -> Path | None:
-    """The user's own tagger for a language code, else the shipped one, else None."""
+def rules_beside(counts: Path) -> Path:
+    return counts.with_name(counts.name.removesuffix(".gz").removesuffix(".json") + ".rules")
+
+
+def tagger_files(language: str) -> list[Path]:
+    """For a language code: the user's own counts or else the shipped ones, then any rules. Empty without counts."""
     if not LANGUAGE_CODE.fullmatch(language):
-        return None
+        return []
     own = user_file(language)
-    return next((path for path in (own, SHIPPED / own.name) if path.is_file()), None)
+    counts = next((path for path in (own, SHIPPED / own.name) if path.is_file()), None)
+    return [counts, *filter(Path.is_file, dict.fromkeys(map(rules_beside, (counts, own))))] if counts else []
 
 
 def load_tagger(language: str) -> Tagger | None:
-    path = tagger_file(language)
-    return _load(path, path.stat().st_mtime_ns) if path else None
+    files = tagger_files(language)
+    return _load(*((path, path.stat().st_mtime_ns) for path in files)) if files else None
 
 
 @lru_cache(maxsize=16)
-def _load(path: Path, modified: int) -> Tagger:
-    """`modified` is part of the cache's key, so that a running service picks up a refitted file."""
-    return Tagger(tag_counts.load(path))
+def _load(counts: tuple[Path, int], *rules: tuple[Path, int]) -> Tagger:
+    """Each file comes with its time, as part of the cache's key, so that a running service picks up a change."""
+    return Tagger(tag_counts.load(counts[0]), [rule for path, _ in rules for rule in read_rules(path)])

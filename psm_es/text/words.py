@@ -96,6 +96,11 @@ def is_ordinary(token: str, language: str) -> bool:
     return False
 
 
+def is_common_plural(token: str) -> bool:
+    """In English: `nudes`, and not `Williams`."""
+    return singular(token, "en") != token and _lemma(token, "en").islower()
+
+
 def _last_lemma(token: str, language: str) -> str:
     """Follows the dictionary until it stops: it takes `Tauben` to `Tauber`, and only that to `Taube`."""
     seen = [token]

@@ -84,7 +84,7 @@ def with_ingest_options(command: Function) -> Function:
 @click.option("--dry-run", is_flag=True, help="Show how each column and a few rows are read, and write nothing.")
 @click.option("--limit", type=click.IntRange(1), help="Take a sample of this many, which a later run completes.")
 @click.option(
-    "--full", is_flag=True, help="Ask every image URL whether its picture has changed, even if it is not due."
+    "--full", is_flag=True, help="Read every file and check every URL, whether or not it seems to have changed."
 )
 @click.option("--moved", is_flag=True, help="SOURCE is the collection's source, in a new place.")
 @click.option(

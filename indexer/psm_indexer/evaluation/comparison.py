@@ -9,10 +9,11 @@ import numpy as np
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model import metrics
-from psm_es.model.baselines import kernel_estimate, logistic_regression, mbrm
-from psm_es.model.blend_fit import STATED
+from psm_es.model.baselines import kernel_estimate, logistic_regression, mbrm, with_tf_idf
+from psm_es.model.estimator import Record
 from psm_es.model.fit import fit_chapter
 from psm_es.model.semantic import CONFIDENT
+from psm_es.model.training_set import STATED
 from psm_es.store.collection import Collection
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
@@ -21,7 +22,7 @@ from psm_indexer.progress import Progress, silent
 from psm_indexer.state.options import options_of
 from psm_indexer.training.fitting import Names, fit_sample
 from psm_indexer.training.history import training_record
-from psm_indexer.training.sample import Sample, draw_sample
+from psm_indexer.training.sample import Picture, Sample, draw_sample
 
 HELD_OUT_SHARE = 0.2
 MOST_HELD_OUT = 1000
@@ -40,10 +41,7 @@ def evaluate(
     options = options_of(collection, pointer, pointer.trained)
     sample = draw_sample(collection.engine, pointer, pointer.space, progress, also=list(answers or ()))
     truths = _truths(sample, answers)
-    pictures = [
-        replace(p, terms={}, confirmed=set(), rejected=set()) if row in truths else p
-        for row, p in enumerate(sample.pictures)
-    ]
+    pictures = [_unlabelled(p, truths[row]) if row in truths else p for row, p in enumerate(sample.pictures)]
     sample = replace(sample, pictures=pictures)
     names = Names(pointer.space, training_record(collection, pointer, pointer.generation))
     vocabulary, data, fit = fit_sample(sample, replace(options, model="default"), pointer.language, names, progress)
@@ -73,14 +71,19 @@ def evaluate(
         allowed = [not is_restricted(word) and word not in vocabulary.withheld for word in scored]
         unknown = test @ (texts - data.everyday.mean(axis=0)).T * allowed
         methods["encoder alone"] = (test @ texts.T, test @ texts.T)
-    default = fit.model.predict(test)
+    default = fit.model.predict(test, [data.records[row] for row in truths])
     probabilities = spread(default.probabilities)
     methods = {"psm-es": (spread(default.log_scores, unknown), probabilities)} | methods
-    if (labelled := data.counts.sum(axis=1) > 0).sum() >= 2:
+    is_of_tags = data.by_tags[columns[columns >= 0]].all() and data.tagged.any()
+    if (labelled := data.tagged if is_of_tags else data.counts.sum(axis=1) > 0).sum() >= 2:
         known = data.counts[labelled][:, np.maximum(columns, 0)].toarray() >= STATED
         for name, baseline in BASELINES.items():
             estimates = baseline(data.embeddings[labelled], known, test)
             methods[name] = (np.where(columns >= 0, estimates, unknown), estimates * (columns >= 0))
+        if any(data.records[row].text for row in truths) and is_of_tags:
+            joined = with_tf_idf(data.embeddings, [record.text for record in data.records])
+            estimates = logistic_regression(joined[labelled], known, joined[list(truths)])
+            methods["logistic with text"] = (np.where(columns >= 0, estimates, unknown), estimates * (columns >= 0))
         chapter = fit_chapter(data, options.seed, options.concepts).model.predict(test)
         methods["chapter"] = (spread(chapter.log_scores), spread(chapter.probabilities))
 
@@ -101,6 +104,13 @@ def evaluate(
         "weakest_words": each[:15],
         "each_word": each,
     }
+
+
+def _unlabelled(picture: Picture, truth: set[str]) -> Picture:
+    """Its text stays, unless that is where its true words come from."""
+    is_from_text = any(0 < picture.terms.get(word, 0) < 1 for word in truth) and truth == picture.terms.keys()
+    record = Record(picture.record.fields) if is_from_text else picture.record
+    return replace(picture, terms={}, confirmed=set(), rejected=set(), record=record)
 
 
 def _truths(sample: Sample, answers: Mapping[str, set[str]] | None) -> dict[int, set[str]]:

@@ -40,7 +40,7 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
         elif found := _attempt(partial(read_sidecar, path), UNREAD_SIDECAR, path, "sidecar", notes):
             beside.append(found)
     facts = beside + inside
-    tags, people = tags_and_people(beside, inside)
+    tags, people, broader = tags_and_people(beside, inside)
     comments = [text for text in _texts(inside) if text in stock_texts]
     titles = distinct([record.title] + [title for source in facts for title in source.titles])
     headlines = distinct([headline for source in facts for headline in source.headlines])
@@ -59,6 +59,7 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
         tags=distinct(record.tags + tags + people),
         captions=[text for text in captions if tidy(text) not in noise],
         people=distinct(record.people + people),
+        broader=[*record.broader, *broader],
         fields=_fields(facts) | ({"comment": " ".join(comments)} if comments else {}) | record.fields,
     )
     return merged, notes

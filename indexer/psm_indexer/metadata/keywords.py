@@ -2,16 +2,17 @@
 
 from psm_indexer.metadata.facts import Facts
 from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags
-from psm_indexer.sources.keywords import levelled, names_in, without_bookkeeping
+from psm_indexer.sources.keywords import levelled, names_in, pairs_in, without_bookkeeping
 
 
-def tags_and_people(beside: list[Facts], inside: list[Facts]) -> tuple[list[str], list[str]]:
-    """A sidecar's keywords replace those inside the file, because that is where editors correct them."""
+def tags_and_people(beside: list[Facts], inside: list[Facts]) -> tuple[list[str], list[str], list[tuple[str, str]]]:
+    """With the tags' hierarchy. A sidecar's keywords replace the file's, because that is where editors correct them."""
     named = [name for source in beside + inside for name in source.people]
     corrected, original = _keywords(beside, named), _keywords(inside, named)
     tags = split_tags(corrected or original)
     # A name stays one even if the sidecar has it as a plain keyword.
-    return tags, distinct(named + [name for name in names_in(corrected + original) if name in tags])
+    people = distinct(named + [name for name in names_in(corrected + original) if name in tags])
+    return tags, people, pairs_in(corrected or original)
 
 
 def _keywords(sources: list[Facts], names: list[str]) -> list[str]:

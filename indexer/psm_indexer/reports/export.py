@@ -10,8 +10,8 @@ from typing import TextIO
 from psm_es.document.fields import OURS, mapping
 from psm_es.document.predicted import assess
 from psm_es.document.schema import Document, is_url
+from psm_es.document.shown import word_list
 from psm_es.engine.dialect import Json
-from psm_es.model.semantic import CONFIDENT
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import key
@@ -87,9 +87,7 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -
         for tag in spelled:
             tags.setdefault(key(tag, pointer.language), tag)
         rejected = {key(c["word"], pointer.language) for c in document.corrections.values() if c["verdict"] == "no"}
-        confident = sorted(
-            ((probabilities >= CONFIDENT) & (abs(evidence) < 1)).nonzero()[0], key=lambda w: -probabilities[w]
-        )
+        confident = word_list(probabilities * (abs(evidence) < 1), generation, 0)
         references = [image.location for image in document.images]
         images = [public(each) if is_url(each) else shown(each) for each in map(places.locate, references)]
         yield {
@@ -98,8 +96,8 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -
             "title": record.title,
             "tags": [tag for word, tag in tags.items() if word not in rejected],
             "people": record.people,
-            "predicted_words": [generation.lexicon.labels[w] for w in confident],
-            "predicted_probabilities": [round(float(probabilities[w]), 3) for w in confident],
+            "predicted_words": [each["word"] for each in confident],
+            "predicted_probabilities": [round(each["probability"], 3) for each in confident],
             "references": references,
         }
 

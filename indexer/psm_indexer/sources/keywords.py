@@ -1,8 +1,10 @@
 """Hierarchical keywords: which levels are people's names, and which branches are a program's bookkeeping."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
+from psm_es.text.words import is_common_plural, is_ordinary, tokens
 from psm_indexer.sources.cleaning import distinct, split_tags
 
 PREDICTED_BRANCH = "psm-es predicted"
@@ -30,13 +32,32 @@ def levelled(keyword: str) -> str:
 
 def names_in(keywords: Iterable[str]) -> list[str]:
     """The names in `People|Marie Curie`, `People/Friends/Tilda` and `People > Bo`; none in `People|Children`."""
-    names = []
+    names: list[str] = []
     for keyword in keywords:
         if _PEOPLE_BRANCH.search(keyword):
             levels = split_tags([levelled(keyword)])
             start = next((place for place, level in enumerate(levels) if _PEOPLE_BRANCH.fullmatch(level)), len(levels))
-            names += [level for level in levels[start + 1 :] if not _GROUP.fullmatch(level)]
+            names += _names_among(levels[start + 1 :])
     return distinct(names)
+
+
+def _names_among(levels: list[str]) -> Iterator[str]:
+    """A level with others under it is a class if it is plain words, as `nudes` is. So are the plain words below it."""
+    is_classified = False
+    for place, level in enumerate(levels, 1):
+        words = tokens(level)
+        is_plain = all(is_ordinary(word, "en") for word in words)
+        is_plural = is_plain and any(is_common_plural(word) for word in words)
+        is_class = place < len(levels) and (is_plural or (is_plain and level.islower() and not _GROUP.fullmatch(level)))
+        if not (_GROUP.fullmatch(level) or is_class or (is_classified and is_plain and level.islower())):
+            yield level
+        is_classified |= is_class and not _GROUP.fullmatch(level)
+
+
+def pairs_in(keywords: Iterable[str]) -> list[tuple[str, str]]:
+    """Each level of each keyword, with the one above it."""
+    paths = (split_tags([levelled(keyword)]) for keyword in keywords if any(mark in keyword for mark in "|>/"))
+    return list(dict.fromkeys(pair for levels in paths for pair in pairwise(levels[::-1])))
 
 
 def without_bookkeeping(keywords: list[str]) -> list[str]:

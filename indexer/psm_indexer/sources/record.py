@@ -31,6 +31,13 @@ class Record:
     """Absolute paths of the files that describe the first image: XMP, Takeout's JSON, a caption, its RAW twin."""
     further: list[str] = field(default_factory=list)
     """The locations of its images after the first."""
+    broader: list[tuple[str, str]] = field(default_factory=list)
+    """From hierarchical keywords: a tag, and the one above it."""
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """For its stamp, which stays what it was before records had a hierarchy."""
+        return {name: value for name, value in vars(self).items() if value or name != "broader"}
 
     @property
     def locations(self) -> list[str]:
@@ -68,6 +75,7 @@ def united(records: list[Record]) -> Record:
         captions=list(dict.fromkeys(caption for record in records for caption in record.captions)),
         people=distinct([name for record in records for name in record.people]),
         context=list(dict.fromkeys(text for record in records for text in record.context)),
+        broader=list(dict.fromkeys(pair for record in records for pair in record.broader)),
         page=next((record.page for record in records if record.page), ""),
         fields={name: list(items) if len(items) > 1 else next(iter(items)) for name, items in values.items()},
         sidecars=next((record.sidecars for record in records if record.location), []),

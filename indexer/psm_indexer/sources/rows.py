@@ -11,7 +11,7 @@ from psm_indexer.sources.cleaning import as_list, as_text, distinct, keywords_in
 from psm_indexer.sources.columns import MAX_COLUMNS, is_field_too, is_prediction
 from psm_indexer.sources.filetypes import IMAGE_ENDING
 from psm_indexer.sources.ids import MAX_ID_BYTES
-from psm_indexer.sources.keywords import levelled, names_in, without_bookkeeping
+from psm_indexer.sources.keywords import levelled, names_in, pairs_in, without_bookkeeping
 from psm_indexer.sources.markup import unescaped, without_markup
 from psm_indexer.sources.record import Note, Record, Scalar
 from psm_indexer.sources.tables import Row, Table, read_rows
@@ -107,6 +107,7 @@ def _record(row: Row) -> Record:
         tags=split_tags(keywords + people),
         captions=[public(text) for text in captions if text],
         people=people,
+        broader=pairs_in(keywords + paths),
     )
     _take_page(record, others)
     for name, value in others.items():

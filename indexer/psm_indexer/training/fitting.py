@@ -1,6 +1,7 @@
 """A training run: sample, vocabulary, fit, store."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,19 +10,23 @@ from itertools import islice
 import numpy as np
 
 from psm_es.document.fields import OURS
+from psm_es.document.record import content_keys
 from psm_es.document.sampling import draw_landmarks
 from psm_es.encoders import Space
 from psm_es.encoders.batches import encode_words
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.model.estimator import Record
 from psm_es.model.fit import Fit, draft, finish, fit_chapter, text_level
+from psm_es.model.settings import Settings
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
 from psm_es.store.lexicon import Lexicon, lexicon_rules
 from psm_es.store.pointer import Pointer
 from psm_es.text.everyday import everyday_vectors, everyday_words
+from psm_es.text.matching import MARK_LENGTH
 from psm_es.text.words import label
-from psm_es.vectors import Floats, unit
+from psm_es.vectors import Floats, Mask, unit
 from psm_indexer.progress import Progress
 from psm_indexer.state import housekeeping
 from psm_indexer.state.lease import Lease
@@ -32,6 +37,7 @@ from psm_indexer.training.sample import SENTENCES, Sample, draw_sample, word_cou
 from psm_indexer.training.vocabulary import Vocabulary, choose_vocabulary
 from psm_indexer.writing.reencoding import encode_missing
 
+SHARED_VALUE = 3
 JARGON_TRUST = 0.2
 DOUBTFUL_TAGS = 100
 SPELLINGS = 20_000
@@ -72,7 +78,9 @@ class Names:
         return self._everyday
 
 
-def training_set(sample: Sample, vocabulary: Vocabulary, names: Names, progress: Progress) -> TrainingSet:
+def training_set(
+    sample: Sample, vocabulary: Vocabulary, names: Names, language: str, progress: Progress
+) -> TrainingSet:
     return TrainingSet(
         embeddings=unit(np.array([picture.codes for picture in sample.pictures]).reshape(-1, names.space.dimensions)),
         counts=vocabulary.counts,
@@ -80,36 +88,61 @@ def training_set(sample: Sample, vocabulary: Vocabulary, names: Names, progress:
         described=vocabulary.described,
         represents=np.array([picture.represents for picture in sample.pictures], np.float32),
         taught=vocabulary.taught,
+        by_tags=vocabulary.by_tags,
+        tagged=vocabulary.tagged,
+        proper=vocabulary.proper,
+        name_keys=[content_keys(word, language) for word in vocabulary.labels],
+        records=_records(sample, vocabulary.tagged),
+        tree=vocabulary.tree,
         names=names.of(vocabulary.glosses, progress),
         everyday=names.everyday(),
         phrases=vocabulary.phrases,
     )
 
 
+def _records(sample: Sample, tagged: Mask) -> list[Record]:
+    """With only the values that several documents share, of fields that untagged ones have too."""
+    records = [picture.record for picture in sample.pictures]
+    uses, marks = Counter(value for record in records for value in record.fields), [Counter[str](), Counter[str]()]
+    for record, has_tags in zip(records, tagged.tolist(), strict=True):
+        marks[has_tags].update({value[:MARK_LENGTH] for value in record.fields})
+    usable = {mark for mark, count in marks[0].items() if 2 * count * tagged.sum() >= marks[1][mark] * (~tagged).sum()}
+    kept = {value for value, count in uses.items() if count >= SHARED_VALUE and value[:MARK_LENGTH] in usable}
+    return [Record([value for value in record.fields if value in kept], record.text) for record in records]
+
+
 def fit_sample(
     sample: Sample, options: ModelOptions, language: str, names: Names, progress: Progress, earlier: Sequence[str] = ()
 ) -> tuple[Vocabulary, TrainingSet, Fit]:
-    """Chooses the words and fits a model. If some words cannot be seen, it fits again without them."""
+    """Chooses the words and fits a model. Words that cannot be seen are then left out."""
 
     def without(unseen: set[str]) -> tuple[Vocabulary, TrainingSet]:
         vocabulary = choose_vocabulary(sample, options, language, names.space.reads_text, earlier, unseen)
-        data = training_set(sample, vocabulary, names, progress)
+        data = training_set(sample, vocabulary, names, language, progress)
         progress("Fitting the model", 0, 0)
         return vocabulary, data
 
     vocabulary, data = without(set())
     if options.model == "chapter":
         return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
-    drafted = draft(data, options.seed)
+    settings = Settings(seed=options.seed)
+    drafted = draft(data, settings)
     unskilled = ~(drafted.fitted.skill >= LEAST_SKILL)
-    failed = vocabulary.from_text & (unskilled | (drafted.fitted.phrase_gains < LEAST_PHRASE_GAIN))
+    failed = vocabulary.from_text & (unskilled | (drafted.phrase_gains(data) < LEAST_PHRASE_GAIN))
     is_everywhere = (vocabulary.counts > 0).sum(axis=0) > max(
         BOOKKEEPING_SHARE * len(sample.pictures), BOOKKEEPING_LEAST
     )
     failed |= is_everywhere & ~vocabulary.taught & unskilled & (not options.vocabulary)
     if unseen := {word for word, column in vocabulary.columns.items() if failed[column]}:
-        vocabulary, data = without(unseen)
-        drafted = draft(data, options.seed)
+        (first, first_data), (vocabulary, data) = (vocabulary, data), without(unseen)
+        places = {word: place for place, word in enumerate(first.labels)}
+        is_alike = all(
+            np.array_equal(*(getattr(each, n) for each in (first_data, data))) for n in ("described", "tagged")
+        )
+        if is_alike and places.keys() >= set(vocabulary.labels):
+            drafted = replace(drafted, words=np.array([places[word] for word in vocabulary.labels], int))
+        else:
+            drafted = draft(data, settings)
     return vocabulary, data, finish(drafted, data, options.seed)
 
 
@@ -199,6 +232,8 @@ def _lexicon(
         word_level=text_level(data),
         values=values,
         idle=sample.idle,
+        broader=vocabulary.broader,
+        suggestions=vocabulary.suggestions,
         text_centre=np.zeros_like(centre) if data.everyday is None else data.everyday.mean(axis=0),
         image_centre=centre,
         rules=lexicon_rules(language),

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from psm_es.document.fields import CORRECTED, PICTURED, WORDED
+from psm_es.document.record import record_of
 from psm_es.document.schema import Document, Verdict, draw_of
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
+from psm_es.model.estimator import Record
 from psm_es.model.numerics import blocks
 from psm_es.store.pointer import Pointer
 from psm_es.text.extraction import MAX_TEXT
-from psm_es.text.words import MAX_WORD, key, label, singular, tokens
+from psm_es.text.words import MAX_WORD, key, label, singular, tokens, verb_root
 from psm_es.vectors import Codes
 from psm_indexer.progress import Progress
+from psm_indexer.sources.cleaning import tidy
 from psm_indexer.training.people import all_people, homonyms, name_parts
 from psm_indexer.writing.targets import target_of
 
@@ -41,6 +44,7 @@ class Picture:
     rejected: set[str] = field(default_factory=set)
     named: set[str] = field(default_factory=set)
     """The words of the names of its people."""
+    record: Record = field(default_factory=Record)
 
 
 @dataclass
@@ -54,6 +58,10 @@ class Sample:
     homonyms: set[str] = field(default_factory=set)
     """Words that are learned although somebody is called so. Pictures of that person do not have them as terms."""
     sentences: list[str] = field(default_factory=list)
+    typed: dict[str, str] = field(default_factory=dict)
+    """Each tag's usual spelling, with its capitals."""
+    broader: set[tuple[str, str]] = field(default_factory=set)
+    """From hierarchical keywords: the key of a tag, and of the one above it."""
 
 
 @dataclass(frozen=True)
@@ -70,16 +78,16 @@ class _Drawn:
     chance: float
     people: list[str]
     sentence: str
+    record: Record
 
     @staticmethod
-    def of(document: Document, suffix: str, space: Space, chance: float, attached: bool) -> "_Drawn":
+    def of(document: Document, suffix: str, space: Space, chance: float, pointer: Pointer) -> "_Drawn":
         pictures, codes = [image.picture for image in document.images], document.codes(suffix, space.dimensions)
-        files = ["" if attached else image.location for image in document.images]
+        files = ["" if pointer.attached else image.location for image in document.images]
         words, said = document.words, document.description
         sentence = next(iter(said.captions), said.title)[:MAX_WORD]
-        return _Drawn(
-            document.id, pictures, files, codes, words.terms, document.corrections, chance, words.people, sentence
-        )
+        rest = chance, words.people, sentence, record_of(document, pointer.language)
+        return _Drawn(document.id, pictures, files, codes, words.terms, document.corrections, *rest)
 
 
 def word_counts(engine: Engine, index: str, fields: Sequence[str] = ("tags", "text")) -> dict[str, dict[str, int]]:
@@ -117,28 +125,27 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     target, suffix = target_of(pointer), pointer.suffix(space)
     drawn_documents: list[_Drawn] = []
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    written, found = Counter[str](), Counter[str]()
+    written, found, broader = Counter[str](), Counter[str](), set[tuple[str, str]]()
     for hits in engine.scan(index, {"query": query, "_source": target.source}):
         for document in filter(None, map(target.document, hits)):
             if suffix not in document.suffixes:
                 continue
             for tag in [*document.description.tags, *(verdict["word"] for verdict in document.corrections.values())]:
-                spellings[key(tag, pointer.language)][label(tag)] += 1
+                spellings[key(tag, pointer.language)][tidy(tag)] += 1
             words, said = document.words, document.description
             for text in (said.title, *said.captions, *(text for text, _ in said.context)):
                 written.update(tokens(text[:MAX_TEXT]))
+            broader |= {(key(low, pointer.language), key(high, pointer.language)) for low, high in said.broader}
             found.update([*words.found, *words.filed])
             chances = [rate if words.text else wordless_rate, *(boosts.get(word, 0) for word in words.terms)]
             chance = 1 if document.corrections else max(chances)
-            drawn_documents.append(_Drawn.of(document, suffix, space, chance, pointer.attached))
+            drawn_documents.append(_Drawn.of(document, suffix, space, chance, pointer))
         progress("Reading features", len(drawn_documents), total)
 
     # The engine's order is arbitrary, and a model must be repeatable.
     drawn_documents.sort(key=lambda document: (draw_of(document.id), document.id))
     placeholders = _placeholders(drawn_documents)
-    usual = {word: sorted(uses, key=lambda spelling: (-uses[spelling], spelling)) for word, uses in spellings.items()}
-    for token in sorted(written, key=lambda token: (-written[token], token)):
-        usual.setdefault(singular(token, pointer.language), []).append(token)
+    usual, typed = _usual_spellings(spellings, written, pointer.language)
     idle = sorted(word for word, count in found.items() if count > max(IDLE_SHARE * len(drawn_documents), 1))
     pictures = _distinct(drawn_documents, placeholders)
     things = homonyms(
@@ -148,7 +155,26 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
         for word in picture.named & things:
             picture.terms.pop(word, None)
     sentences = list(dict.fromkeys(document.sentence for document in drawn_documents if document.sentence))[:SENTENCES]
-    return Sample(pictures, usual, all_people(engine, index), sorted(placeholders), idle, things, sentences)
+    return Sample(
+        pictures, usual, all_people(engine, index), sorted(placeholders), idle, things, sentences, typed, broader
+    )
+
+
+def _usual_spellings(
+    tags: dict[str, Counter[str]], written: Counter[str], language: str
+) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """For `Sample.spellings` and `Sample.typed`."""
+
+    def commonest(uses: Counter[str]) -> list[str]:
+        return sorted(uses, key=lambda spelling: (-uses[spelling], spelling))
+
+    usual = {word: commonest(Counter(map(label, uses.elements()))) for word, uses in tags.items()}
+    for token in commonest(written):
+        usual.setdefault(singular(token, language), []).append(token)
+    # The root that a dictionary gives a verb need not be a word, so one that nobody wrote is not shown.
+    for token in commonest(written):
+        usual.setdefault(verb_root(token, language), [token])
+    return usual, {word: commonest(uses)[0] for word, uses in tags.items()}
 
 
 def _placeholders(documents: list[_Drawn]) -> set[str]:
@@ -176,6 +202,7 @@ def _distinct(documents: list[_Drawn], placeholders: set[str]) -> list[Picture]:
         picture.ids.append(document.id)
         picture.named |= name_parts(document.people)
         if name not in placeholders:
+            picture.record = max(picture.record, document.record, key=lambda record: len(record.text) + any(record))
             for word, weight in document.terms.items():
                 picture.terms[word] = max(weight, picture.terms.get(word, 0))
             for word, correction in document.corrections.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,18 +11,21 @@ from scipy.sparse import csr_array
 from psm_es.model.numerics import Sparse
 from psm_es.text.everyday import everyday_words
 from psm_es.text.restricted import is_restricted
-from psm_es.text.words import key, label
-from psm_es.vectors import Mask
-from psm_indexer.sources.word_lists import MAX_WORDS
+from psm_es.text.words import is_ordinary, key, label, tokens
+from psm_es.vectors import Indices, Mask
+from psm_indexer.sources.word_lists import MAX_WORDS, withheld_keys
 from psm_indexer.state.options import ModelOptions
 from psm_indexer.training.people import name_parts
 from psm_indexer.training.sample import Picture, Sample
+from psm_indexer.training.thesaurus import ancestors, with_broader
 
 FEW_TAGGED = 20
 """Below this many images with words, every word is known from a few examples, and the everyday list is added."""
 MENTIONS = 3
 PHRASE_MENTIONS = 8
 """How many images a word, or a phrase, needs if it is never a tag."""
+TAGGED_SHARE = 0.2
+"""A word is learned from tags alone if at least this share of its uses are tags."""
 MENTION_BESIDE_TAGS = 0.25
 """What is left of a word's weight in a tagged image's text, if it is a tag and not one of that image's."""
 
@@ -41,6 +45,17 @@ class Vocabulary:
     from_text: Mask
     """Words that only running text vouches for, and that must show that they can be seen."""
     phrases: dict[int, list[int]]
+    by_tags: Mask
+    tagged: Mask
+    proper: Mask
+    broader: dict[str, list[str]]
+    suggestions: list[str]
+
+    @property
+    def tree(self) -> Indices:
+        columns = self.columns
+        pairs = {(columns.get(each), columns.get(word)) for word, above in self.broader.items() for each in above}
+        return np.array(sorted(pair for pair in pairs if None not in pair), int).reshape(-1, 2)
 
 
 def choose_vocabulary(
@@ -55,8 +70,10 @@ def choose_vocabulary(
 
     `unseen` are the keys that a first fit could not see in the pictures.
     """
-    pictures = sample.pictures
-    listed = {key(word, language) for word in options.never_predict}
+    entries, broader = _entries(options, language), _tree(sample, options, language)
+    pictures = [with_broader(picture, broader) for picture in sample.pictures] if broader else sample.pictures
+    listed = withheld_keys(options.never_predict, {*sample.typed, *entries}, language)
+    listed |= {word for word, above in broader.items() if not listed.isdisjoint(above)}
     withheld = listed | (set(sample.people) - sample.homonyms)
     of_people = name_parts(sample.people) - sample.homonyms
     tags = Counter(word for picture in pictures for word, weight in picture.terms.items() if weight == 1)
@@ -68,7 +85,6 @@ def choose_vocabulary(
         named = not tags[word] and not of_people.isdisjoint(parts)
         return not named and withheld.isdisjoint(phrases) and not is_restricted(word)
 
-    entries = {key(entry["term"], language): entry for entry in [*options.synonyms, *options.vocabulary]}
     preferred = {key(name, language): word for word, entry in entries.items() for name in entry["synonyms"]}
     preferred = {name: word for name, word in preferred.items() if name not in entries and name not in withheld}
     spellings = {word: ways[0] for word, ways in sample.spellings.items()}
@@ -124,9 +140,47 @@ def choose_vocabulary(
         for column, word in enumerate(words)
         if from_text[column] and " " in word and all(part in columns for part in word.split())
     }
+    by_tags = np.array([TAGGED_SHARE * uses[word] <= tags[word] > 0 for word in words], bool)
+    tagged = described & ((counts - confirmations == 1) @ by_tags.astype(int) > 0)
+    # Where the few tags would teach less than the text, they are only more of it.
+    by_tags &= (is_tag | (tagged.sum() >= FEW_TAGGED)) & tagged.any()
+    typed = [entries[word]["term"] if word in entries else sample.typed.get(word, "") for word in words]
+    targets = set(preferred.values())
+    is_used = np.array([word in sample.typed or word in targets for word in words], bool)
+    is_suggested = is_used & (by_tags | taught) | (tagged.sum() < FEW_TAGGED)
+    is_suggested |= bool(options.vocabulary) & ~np.isin(words, [each for above in broader.values() for each in above])
     return Vocabulary(
-        labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described, from_text, phrases
+        *(labels, glosses, columns, sorted(withheld), counts, rejected, taught, is_tag, described, from_text, phrases),
+        *(by_tags, tagged, _proper(typed, language), broader),
+        [(name or plain) * bool(shown) for name, plain, shown in zip(typed, labels, is_suggested, strict=True)],
     )
+
+
+def _entries(options: ModelOptions, language: str) -> dict[str, dict[str, Any]]:
+    """By their keys. A broader term is one too, though it has no row of its own."""
+    given = [*options.synonyms, *options.vocabulary]
+    above = ({"term": term, "synonyms": [], "gloss": ""} for entry in given for term in entry.get("broader", ()))
+    return {key(entry["term"], language): entry for entry in [*above, *given]}
+
+
+def _tree(sample: Sample, options: ModelOptions, language: str) -> dict[str, list[str]]:
+    """A synonym lies under all that its term does."""
+    listed = (
+        (key(name, language), key(above, language))
+        for entry in [*options.synonyms, *options.vocabulary]
+        for name in [entry["term"], *entry["synonyms"]]
+        for above in entry.get("broader", ())
+    )
+    return ancestors([*listed, *sample.broader])
+
+
+def _proper(typed: Sequence[str], language: str) -> Mask:
+    """Tags with a capital, where most have none; or else where no dictionary has them. German has one on every noun."""
+    has_capital = np.array([term != term.lower() for term in typed], bool)
+    if language != "de" and 2 * has_capital.sum() < sum(map(bool, typed)):
+        return has_capital
+    is_known = [all(is_ordinary(each, language) for each in tokens(term)) for term in typed]
+    return np.asarray(has_capital & ~np.array(is_known, bool))
 
 
 def spelled(word: str, spellings: dict[str, str]) -> str:

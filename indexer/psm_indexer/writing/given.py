@@ -37,6 +37,7 @@ def describe(
     ]
     reasons = [(note.kind, note.reason) for note in notes]
     said = Description(record.title, record.tags, record.captions, record.people, record.context, record.page, reasons)
+    said.broader = record.broader
     return Document(record.id, stamp, images, said)
 
 
@@ -53,7 +54,8 @@ def words_of(document: Document, language: str, edition: str) -> Words:
     attributes = {word: ATTRIBUTE_WEIGHT for value in values if (word := key(value, language)) not in refused}
     texts = [text[:MAX_TEXT] for text in [*tags, *values, *(text for text, _ in weighted)]]
     said = dict.fromkeys(stem for text in texts for stem in stems(text, language) if stem not in refused)
-    cells = {name: [without_secrets(value)[:MAX_TEXT] for value in values] for name, values in document.columns.items()}
+    columns = sorted(document.columns.items())
+    cells = {name: [without_secrets(value)[:MAX_TEXT] for value in values] for name, values in columns}
     # A path that is the document's id is no secret.
     paths, is_named = _paths(document), not document.has_own_id
     found, public = _searched(texts, paths if is_named else [], language)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from psm_es.query.context import Context
 from psm_es.query.meanings.candidate import Candidate, Kind
+from psm_es.query.stated import tagged
 from psm_es.query.tokens import Tokens, function_words_in, is_whole, key_of, spans
 from psm_es.store.lexicon import Lexicon
 from psm_es.text.matching import joined, unaccented
@@ -16,6 +17,13 @@ def words(tokens: Tokens, context: Context) -> Iterator[Candidate]:
     lexicon, small = context.lexicon, function_words_in(tokens, context.language)
     for start, end in spans(tokens, min(lexicon.longest, LONGEST)):
         span = tokens[start:end]
+        # A broader term that is not predicted still finds its narrower tags.
+        if (
+            lexicon.narrower
+            and (key := key_of(span, context.language)) in lexicon.narrower
+            and key not in lexicon.columns
+        ):
+            yield Candidate(start, end, Kind.LABEL, clause=tagged(key, context))
         if any(token.is_private or token.is_prefix for token in span) or not is_whole(tokens, start, end):
             continue
         # `in door` and `a board` are not one word, but `t shirt` is.

@@ -15,6 +15,10 @@ from psm_es.text.pos.spelling import UNTOLD, cases, endings, fold
 from psm_es.text.pos.viterbi import BOUNDARY
 
 FORMAT = 1
+UNIVERSAL_TAGS = (
+    *("ADJ", "ADP", "ADV", "AUX", "CCONJ", "DET", "INTJ", "NOUN", "NUM"),
+    *("PART", "PRON", "PROPN", "PUNCT", "SCONJ", "SYM", "VERB", "X"),
+)
 OWN_STATE_WORDS = 100
 """How many of the commonest words get states of their own: "to" and "of" are followed by different things."""
 RARE = 10

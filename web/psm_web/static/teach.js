@@ -8,7 +8,17 @@ const KEPT_ACTIONS = 50;
 const VERBS = { yes: "Added", no: "Rejected", none: "Took back" };
 const quoted = (words) => words.map((word) => `“${word}”`).join(", ");
 const pictures = (count) => `${count.toLocaleString()} ${count === 1 ? "picture" : "pictures"}`;
-const typedWords = (form) => form.word.value.split(/[,;]/).map((word) => word.trim()).filter(Boolean);
+
+// Commas part words, except within a term of the collection, such as "boat, sailing".
+async function typedWords(form) {
+  const words = [];
+  for (const part of form.word.value.split(";").map((each) => each.trim())) {
+    const known = part.includes(",") && (await call(`/api/words?prefix=${encodeURIComponent(part)}`));
+    const isTerm = known && known.words.some(({ word }) => word === part.toLowerCase());
+    words.push(...(isTerm ? [part] : part.split(",")));
+  }
+  return words.map((word) => word.trim()).filter(Boolean);
+}
 
 // One change at a time, in the order of the clicks.
 let queue = Promise.resolve();
@@ -87,14 +97,14 @@ document.addEventListener("click", ({ target, detail }) => {
 });
 selection.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (await teach(typedWords(selection), event.submitter.value, ...selected())) selection.reset();
+  if (await teach(await typedWords(selection), event.submitter.value, ...selected())) selection.reset();
 });
 // Until this script has loaded, the browser would send the form itself and leave the image.
 document.querySelector("#add-word input")?.removeAttribute("disabled");
 document.querySelector("#add-word")?.addEventListener("submit", async (event) => {
   const form = event.target;
   event.preventDefault();
-  if (await teach(typedWords(form), "yes", { ids: [form.closest("[data-id]").dataset.id] })) form.reset();
+  if (await teach(await typedWords(form), "yes", { ids: [form.closest("[data-id]").dataset.id] })) form.reset();
 });
 document.addEventListener("hits", markHits);
 document.addEventListener("taught", () => inTurn(refresh));

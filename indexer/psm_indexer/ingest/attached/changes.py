@@ -37,7 +37,7 @@ def scan_documents(engine: Engine, index: str, pointer: Pointer, query: Json) ->
 def stamp_now(hit: Json, pointer: Pointer) -> str:
     locations = image_locations(hit, pointer.source, Locations.of(pointer))
     files = [file_stamp(location) for location in locations if not is_url(location)]
-    record = vars(record_of(hit, pointer.source, pointer.fields))
+    record = record_of(hit, pointer.source, pointer.fields).facts
     others = {
         role: found for role in (Role.MATCH, Role.ATTRIBUTE) if (found := values_by_field(hit, pointer.source, role))
     }

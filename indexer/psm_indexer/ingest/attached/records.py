@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 
 from psm_es.document.schema import is_url
+from psm_es.document.values import values_at
 from psm_es.engine.dialect import Json
 from psm_es.store.source import FieldSpec, SourceSpec, image_fields
 from psm_indexer.features.locations import Locations
 from psm_indexer.sources.cleaning import as_list, as_text, distinct, is_boilerplate, split_tags
-from psm_indexer.sources.keywords import levelled, names_in
+from psm_indexer.sources.keywords import levelled, names_in, pairs_in
 from psm_indexer.sources.record import Record
 from psm_indexer.sources.roles import Role, field_roles, stated_roles
 from psm_indexer.sources.urls import public
@@ -40,9 +41,17 @@ def image_locations(hit: Json, source: SourceSpec, places: Locations) -> list[st
     return list(paths)[:MAX_IMAGES]
 
 
+def _is_listed(hit: Json, path: str) -> bool:
+    """Whether the field is a list, whose one item is then a whole term: `boat, sailing`."""
+    parent, _, name = path.rpartition(".")
+    holders = values_at(hit.get("_source", {}), parent)
+    return any(isinstance(each, dict) and isinstance(each.get(name), list) for each in holders)
+
+
 def _add_keywords(record: Record, keywords: list[str]) -> None:
     record.tags += split_tags([levelled(keyword) for keyword in keywords])
     record.people += names_in(keywords)
+    record.broader += pairs_in(keywords)
 
 
 def _names_people(text: str) -> bool:
@@ -58,7 +67,7 @@ def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Re
         if role is Role.PEOPLE:
             record.people += split_tags([name for text in texts for name in text.split(";")])
         elif role is Role.TAGS:
-            cell = texts if len(texts) > 1 else as_list("".join(texts))
+            cell = texts if len(texts) > 1 or _is_listed(hit, path) else as_list("".join(texts))
             _add_keywords(record, list(map(as_text, cell)) if isinstance(cell, list) else _KEYWORDS.split(str(cell)))
         elif role is Role.TITLE and texts:
             record.title = texts[0]

@@ -54,7 +54,7 @@ class Listing:
             record.locations = [location for location in record.locations if location not in missing]
             if not record.location:
                 return missing
-        text = json.dumps(vars(record))
+        text = json.dumps(record.facts)
         stamp = stamp_of(text, *files.values(), *map(file_stamp, record.sidecars))
         self._database.execute("insert into listed values (?, ?, ?, ?)", (record.id, stamp, draw_of(record.id), text))
         self.count += 1
@@ -80,7 +80,7 @@ class Listing:
         query = f"select record from listed order by {'draw' if at_random else 'rowid'} limit ?"
         return [Record(**json.loads(record)) for (record,) in self._database.execute(query, (count,))]
 
-    def find_changes(self, limit: int | None, edition: str) -> int:
+    def find_changes(self, limit: int | None, edition: str, everything: bool) -> int:
         """Counts the new and changed records, which `changes` then gives.
 
         `edition` stands for what documents depend on besides their own records, and ends each stamp.
@@ -91,8 +91,9 @@ class Listing:
             "create table due as select place, indexed.stamp as before"
             " from (select id, stamp, draw, rowid as place from listed order by draw limit ?) as sample"
             " left join indexed using (id)"
-            " where indexed.stamp is null or (indexed.stamp != sample.stamp || ? and id not in kept) order by draw",
-            (limit or -1, edition),
+            " where indexed.stamp is null or ((? or indexed.stamp != sample.stamp || ?) and id not in kept)"
+            " order by draw",
+            (limit or -1, everything, edition),
         )
         return int(self._database.execute("select count(*) from due").fetchone()[0])
 

@@ -161,7 +161,7 @@ def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOpt
             "If the others are really gone, add --shrunk."
         )
 
-    total = _find_changes(run, listing, columns, options.limit)
+    total = _find_changes(run, listing, columns, options.limit, options.full)
     run.totals["unchanged"] = min(options.limit or listing.count, listing.count) - total
     with open_cache(home) as cache:
         if _is_long(run, listing, cache):
@@ -183,11 +183,11 @@ def _synchronise(run: Run, listing: Listing, columns: Columns, options: IndexOpt
         lease.commit(Pointer.with_fields, fields)
 
 
-def _find_changes(run: Run, listing: Listing, columns: Columns, limit: int | None) -> int:
+def _find_changes(run: Run, listing: Listing, columns: Columns, limit: int | None, full: bool) -> int:
     """When most files are to be read anyway, it first finds anew which texts they share."""
 
     def under(source: SourceSpec) -> int:
-        return listing.find_changes(limit, stamp_of(columns.edition, source["stock_texts"])[:8])
+        return listing.find_changes(limit, stamp_of(columns.edition, source["stock_texts"])[:8], full)
 
     source = run.lease.pointer.source
     total = under(source)

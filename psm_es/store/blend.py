@@ -1,4 +1,4 @@
-"""The default P(w|f): a weighted product of estimates, which is a sum in log-odds.
+"""The P(w|f) of stored models of formats 1 and 2, which serve until they are fitted again. A sum in log-odds of:
 
 - One concept anchored to each word, all with the collection's covariance: linear in f.
 - One concept at each exemplar, a training image: a kernel estimate, which follows a word with several looks.
@@ -8,11 +8,13 @@
 D dimensions, M words, E exemplars, L projected dimensions, C centres, R corrected words.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from psm_es.model.estimator import SAME_IMAGE, Record, closeness
 from psm_es.model.numerics import Sparse
 from psm_es.vectors import Floats, Indices, unit
 
@@ -20,18 +22,17 @@ KERNEL_SHARPNESS = 15.0
 """An exemplar's vote falls by a factor of e for each 1 / KERNEL_SHARPNESS of cosine."""
 KERNEL_FLOOR = 0.03
 """Added to a word's lift, so that far exemplars cannot rule it out."""
-SAME_IMAGE = 0.995
 IDLE_WORDS = 10
 """Words of no fit that join the text estimate's normaliser, so that a tiny vocabulary is not its own."""
 MEAN_EXP = 1.65
 """The mean of exp(x) for a standard normal x: what such a word adds."""
 LARGEST_DEVIATION = 20
-ESTIMATES = 4
-"""The first three above, and the text estimate's normaliser over words."""
 
 
 @dataclass(frozen=True)
 class Blend:
+    projection: Floats
+    """(D, L)"""
     anchors: Floats
     """(M, D), scaled so that a word's scores have unit variance over the collection."""
     texts: Floats
@@ -43,7 +44,7 @@ class Blend:
     lift_starts: Indices
     """The three parts of a sparse (E, M) matrix: an exemplar's weight for a word, over that word's mean weight."""
     weights: Floats
-    """(ESTIMATES + 1, M), the last row a bias."""
+    """(5, M) for the first three above, the text estimate's normaliser over words, and a bias."""
     centres: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     """(C, D) centred, unit length."""
     corrected: Indices = field(default_factory=lambda: np.zeros(0, int))
@@ -57,26 +58,17 @@ class Blend:
         shape = (len(self.exemplars), len(self.anchors))
         return csr_array((self.lift_values, self.lift_words, self.lift_starts), shape=shape).T.tocsr()
 
-    def log_odds(self, centred: Floats, projected: Floats) -> Floats:
-        """(N, M) from centred (N, D) and projected (N, L) features."""
-        logits = self.combine(self.estimates(centred, projected))
-        if len(self.corrected):
-            logits[:, self.corrected] += closeness(centred, self.centres) @ self.corrections
-        return logits
-
-    def estimates(self, centred: Floats, projected: Floats) -> list[Floats]:
-        """ESTIMATES arrays that broadcast to (N, M)."""
+    def log_odds(self, centred: Floats, records: Sequence[Record] = ()) -> Floats:
+        """(N, M) from the pictures alone."""
         text = centred @ self.texts.T
         fits = np.exp(np.minimum(text, LARGEST_DEVIATION)).sum(axis=1, keepdims=True) / MEAN_EXP
         crowd = np.log((fits + IDLE_WORDS) / (text.shape[1] + IDLE_WORDS))
-        return [centred @ self.anchors.T, text, self._kernel(projected), crowd]
-
-    def combine(self, estimates: list[Floats]) -> Floats:
-        """(N, M) log-odds, without the corrections."""
-        logits = self.weights[0] * estimates[0] + self.weights[-1]
-        for weight, estimate in zip(self.weights[1:-1], estimates[1:], strict=True):
-            logits += weight * estimate
-        return np.asarray(logits)
+        estimates = [centred @ self.anchors.T, text, self._kernel(unit(centred @ self.projection)), crowd]
+        logits: Floats = np.sum([weight * each for weight, each in zip(self.weights[:-1], estimates, strict=True)], 0)
+        logits += self.weights[-1]
+        if len(self.corrected):
+            logits[:, self.corrected] += closeness(centred, self.centres, 1) @ self.corrections
+        return logits
 
     def _kernel(self, projected: Floats) -> Floats:
         if not len(self.exemplars):
@@ -88,9 +80,3 @@ class Blend:
         np.exp(votes, out=votes)
         log_lift: Floats = np.log(self._lifts @ votes / votes.sum(axis=0) + KERNEL_FLOOR).T
         return log_lift
-
-
-def closeness(centred: Floats, centres: Floats) -> Floats:
-    """(N, C) the regression's kernel. It is wide: a narrower one, or a whitened one, ranks worse."""
-    values: Floats = np.exp(unit(centred) @ centres.T - 1)
-    return values

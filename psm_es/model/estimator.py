@@ -1,0 +1,152 @@
+"""The default P(w|f): log-odds from the picture and the word's name, corrected by the document's fields and text.
+
+D dimensions, M words, C centres, F keys. Whatever depends on the word has it as its last axis.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from psm_es.model.calibration import calibrated
+from psm_es.model.numerics import Sparse
+from psm_es.vectors import Floats, Indices, unit
+
+SAME_IMAGE = 0.995
+UNPROVEN = 0.1
+"""What is left of the probability of a name that cannot be seen, unless the text has it. That is under any cut-off."""
+
+
+class Record(NamedTuple):
+    """What a document says apart from its tags, as keys."""
+
+    fields: Collection[str] = ()
+    text: Collection[str] = ()
+
+
+def softened(values: Floats, knee: float) -> Floats:
+    bent: Floats = np.arcsinh(values / np.float32(knee)) * np.float32(knee)
+    return bent
+
+
+def closeness(centred: Floats, centres: Floats, sharpness: float) -> Floats:
+    """(N, C)"""
+    values: Floats = np.exp(np.float32(sharpness) * (unit(centred) @ centres.T - 1))
+    return values
+
+
+def indicators(lists: Sequence[Collection[str]], places: dict[str, int], values: Floats) -> Sparse:
+    """(N, F) each list's known keys, with their `values`."""
+    from scipy.sparse import csr_array
+
+    columns = [sorted({places[key] for key in keys if key in places}) for keys in lists]
+    flat, ends = np.array([at for each in columns for at in each], np.int32), np.cumsum([0, *map(len, columns)])
+    return csr_array((values[flat], flat, ends), shape=(len(lists), len(values)))
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A regression on one part of the record, and the calibration that joins it to the log-odds so far."""
+
+    keys: list[str]
+    idf: Floats
+    weights: Floats
+    """(F, M)"""
+    slopes: Floats
+    """A calibration of the log-odds so far, the regression, and the share of the word's name in the text."""
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {key: place for place, key in enumerate(self.keys)}
+
+    def features(self, lists: Sequence[Collection[str]]) -> Sparse:
+        """(N, F) TF-IDF of unit length."""
+        found = indicators(lists, self._places, self.idf)
+        return found.multiply(1 / np.sqrt(found.power(2).sum(axis=1) + 1e-9)[:, None]).tocsr()
+
+
+@dataclass(frozen=True)
+class Estimator:
+    centres: Floats
+    """(C, D) centred, unit length."""
+    sharpness: float
+    knee: float
+    looks: Floats
+    """(C, M) the regression on the picture, scaled to unit deviation."""
+    leverages: Floats
+    """(C, 2) of each centre, in the regression for words of running text and in that for tags."""
+    is_tag: Indices
+    names: Floats
+    """(D, M) the direction of each word's name, or for a taught word of its examples too."""
+    slopes: Floats
+    """A calibration of the picture's regression and the name."""
+    name_keys: list[list[str]]
+    unproven: Floats
+    """(M,) 1 for the name of a place or a person that held-out images do not show to be visible."""
+    tree: Indices = field(default_factory=lambda: np.zeros((0, 2), int))
+    """Pairs of a word and one of its narrower words, at any depth."""
+    by_fields: Correction | None = None
+    by_text: Correction | None = None
+
+    @property
+    def corrections(self) -> list[tuple[int, Correction]]:
+        """Each with the place in a record of what it reads."""
+        return [(part, each) for part, each in enumerate((self.by_fields, self.by_text)) if each]
+
+    def with_correction(self, part: int, correction: Correction) -> Self:
+        return replace(self, by_text=correction) if part else replace(self, by_fields=correction)
+
+    def log_odds(self, centred: Floats, records: Sequence[Record] = ()) -> Floats:
+        """(N, M). Without records, from the pictures alone."""
+        close = closeness(centred, self.centres, self.sharpness)
+        looks = close @ self.looks
+        # A training image was fitted to the tags that it lacks. They may only be missing, so that is taken back.
+        rows, centres = np.nonzero(close > np.exp(self.sharpness * (SAME_IMAGE - 1)))
+        looks[rows] /= 1 - self.leverages[centres][:, self.is_tag]
+        logits = self.from_picture(looks, centred @ self.names)
+        is_read = records and (self.by_text or self.unproven.any())
+        mentions = self.mentions([record.text for record in records]) if is_read else np.zeros_like(logits)
+        for part, correction in self.corrections:
+            if having := [row for row, record in enumerate(records) if record[part]]:
+                found = correction.features([records[row][part] for row in having]) @ correction.weights
+                logits[having] = self.corrected(logits[having], found, mentions[having], correction)
+        return self.finished(logits, mentions)
+
+    def from_picture(self, looks: Floats, names: Floats) -> Floats:
+        return calibrated([softened(looks, self.knee), names], self.slopes)
+
+    def corrected(self, logits: Floats, found: Floats, mentions: Floats, correction: Correction) -> Floats:
+        return calibrated([logits, softened(found, self.knee), mentions], correction.slopes)
+
+    def finished(self, logits: Floats, mentions: Floats) -> Floats:
+        """A name must have shown that it can be seen, and a word is as likely as any of its narrower ones."""
+        at = np.flatnonzero(self.unproven)
+        lowered = np.log(UNPROVEN) - np.logaddexp(np.log(1 - UNPROVEN), -logits[:, at])
+        logits[:, at] = np.where(mentions[:, at] > 0.5, logits[:, at], lowered)
+        broader, starts = np.unique(self.tree[:, 0], return_index=True)
+        if len(broader):
+            logits[:, broader] = np.maximum(
+                logits[:, broader], np.maximum.reduceat(logits[:, self.tree[:, 1]], starts, 1)
+            )
+        return logits
+
+    def mentions(self, texts: Sequence[Collection[str]]) -> Floats:
+        """(N, M) the share of each word's name that stands in the text."""
+        places, shares = self._name_shares
+        return np.asarray((indicators(texts, places, np.ones(len(places), np.float32)) @ shares).toarray())
+
+    @cached_property
+    def _name_shares(self) -> tuple[dict[str, int], Sparse]:
+        places = {key: place for place, key in enumerate(sorted({key for keys in self.name_keys for key in keys}))}
+        found = indicators(self.name_keys, places, np.ones(len(places), np.float32))
+        return places, found.multiply(1 / np.maximum(found.sum(axis=1), 1)[:, None]).T.tocsr()
+
+    def keeping(self, words: Indices) -> Self:
+        """Only these words, in this order. The tree is left out."""
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        cut = {name: parts[name][..., words] for name in ("looks", "is_tag", "names", "slopes", "unproven")}
+        for name in (name for name in ("by_fields", "by_text") if parts[name]):
+            cut[name] = replace(parts[name], weights=parts[name].weights[:, words], slopes=parts[name].slopes[:, words])
+        return replace(self, **cut, name_keys=[self.name_keys[word] for word in words], tree=self.tree[:0])
