@@ -20,7 +20,7 @@ from joblib import cpu_count
 
 from harness import collection_of, engine
 from psm_es import Ranker
-from psm_es.model.one_core import one_core
+from psm_es.one_core import one_core
 from psm_es.query import context, weights
 from psm_es.query.compile import compile_plan
 from psm_es.query.cutoff import DEFAULT_STRICTNESS, LOOSER, make_plan

@@ -31,13 +31,13 @@ from psm_es.encoders.batches import encode_words
 from psm_es.engine import bulk
 from psm_es.images.decoding import content_hash
 from psm_es.model import metrics
-from psm_es.model.baselines import kernel_estimate, logistic_regression, with_tf_idf
 from psm_es.model.fit import fit_default
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import FRESH_SECONDS
 from psm_es.text.tagger import load_tagger
 from psm_es.text.words import key, singular, tokens
 from psm_es.vectors import unit
+from psm_indexer.evaluation.baselines import kernel_estimate, logistic_regression, with_tf_idf
 from psm_indexer.features.cache import open_cache
 from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
 from psm_indexer.progress import silent

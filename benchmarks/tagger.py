@@ -8,6 +8,7 @@ The folder holds train.tsv and test.tsv. Rates are by CPU time.
 
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,8 +16,10 @@ import click
 import nltk
 
 from psm_es.text.pos import tag_counts
-from psm_es.text.pos.fitting import accuracy
+from psm_es.text.pos.fitting import accuracy, fit_untagged
+from psm_es.text.pos.spelling import fold
 from psm_es.text.pos.tag_counts import Sentence
+from psm_es.text.pos.transformations import read_rules
 from psm_es.text.tagger import SHIPPED, Tagger
 from psm_indexer.sources.tagged_text import read_tagged
 
@@ -24,7 +27,13 @@ Tag = Callable[[list[str]], Sequence[str]]
 
 
 def taggers(train: list[Sentence]) -> Iterator[tuple[str, Tag]]:
-    yield "psm-es", Tagger(tag_counts.load(SHIPPED / "en.json.gz")).tag
+    counts, possible = tag_counts.load(SHIPPED / "en.json.gz"), defaultdict(set)
+    yield "psm-es", Tagger(counts, read_rules(SHIPPED / "en.rules")).tag
+    yield "... without its rules", Tagger(counts).tag
+    for token, tag in (pair for sentence in train for pair in sentence):
+        possible[fold(token)].add(tag)
+    texts = [[token for token, _ in sentence] for sentence in train]
+    yield "... by Baum-Welch, from a word list", Tagger(fit_untagged(texts, possible, "")).tag
     nouns = nltk.DefaultTagger("NOUN")
     yield "Most frequent tag", tags_only(nltk.UnigramTagger(train, backoff=nouns))
     yield "NLTK HMM", tags_only(nltk.HiddenMarkovModelTagger.train(train))

@@ -14,7 +14,7 @@ from psm_es.document.schema import Document, psm_of
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, NotFound, PsmError
-from psm_es.model.one_core import one_core
+from psm_es.one_core import one_core
 from psm_es.query.clauses import constant, none_of
 from psm_es.query.compile import compile_plan
 from psm_es.query.context import Context

@@ -11,11 +11,12 @@ from psm_es import PsmError
 from psm_es.model import metrics
 from psm_es.model.estimator import Record
 from psm_es.model.fit import fit_chapter, fit_default
-from psm_es.model.numerics import logistic, logistic_columns
+from psm_es.model.numerics import logistic
 from psm_es.model.ridge import Ridge
 from psm_es.model.settings import Settings
 from psm_es.model.training_set import TrainingSet
 from psm_es.vectors import quantise, unit
+from psm_indexer.evaluation.baselines import logistic_columns
 
 DIMENSIONS, WORDS = 96, 30
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pictures import png
 from psm_es.encoders import SPACES
 from psm_es.encoders.gathering import Gathering
-from psm_es.model.one_core import one_core
+from psm_es.one_core import one_core
 from psm_es.store.pointer import Pointer
 from psm_indexer.features import extraction
 from psm_indexer.features.cache import open_cache

@@ -2,15 +2,19 @@
 
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from psm_es.encoders import SPACES
+from psm_es.text.words import verb_root
+from psm_indexer.sources.keywords import names_in
 from psm_indexer.state.options import ModelOptions
 from psm_indexer.training.fitting import Names, fit_sample
 from psm_indexer.training.people import homonyms
-from psm_indexer.training.sample import Picture, Sample
+from psm_indexer.training.sample import Picture, Sample, _usual_spellings
+from psm_indexer.training.thesaurus import ancestors
 
 
 def sample_of(worded, spellings=()):
@@ -70,3 +74,53 @@ def test_a_name_is_learned_as_a_thing_only_from_tagged_pictures_of_another_look(
 def test_importing_the_library_leaves_pillows_limit_alone():
     script = "from PIL import Image as I; n = I.MAX_IMAGE_PIXELS; import psm_es.ranker, psm_es.images.decoding as d; "
     subprocess.run([sys.executable, "-c", script + "assert I.MAX_IMAGE_PIXELS == n < d.MAX_PIXELS"], check=True)
+
+
+def vocabulary_for(sample, **options):
+    return fit_sample(sample, ModelOptions(**options), "en", Names(SPACES["classic"], {}), lambda *_: None)[0]
+
+
+def test_an_owner_with_tags_is_suggested_only_those_as_they_are_typed():
+    sample = sample_of(lambda shown, rng: {word: 0.7 if word == "red" else 1.0 for word in shown})
+    sample.typed = {"shoe": "Shoes, walking", "bag": "bag", "puma": "puma"}
+    vocabulary = vocabulary_for(sample)
+    assert dict(zip(vocabulary.labels, vocabulary.suggestions, strict=True)) == sample.typed | {"red": ""}
+    assert [vocabulary.labels[word] for word in np.flatnonzero(vocabulary.proper)] == ["shoe"]
+
+
+def test_a_term_with_a_comma_is_barred_whole():
+    sample = sample_of(lambda shown, rng: dict.fromkeys([*shown, *["bag red"] * ("puma" in shown)], 1.0))
+    assert set(vocabulary_for(sample, never_predict=["bag, red"]).labels) == {"shoe", "puma"}
+    sample.typed = {"bag red": "bag, red"}
+    assert set(vocabulary_for(sample, never_predict=["bag, red"]).labels) == {"shoe", "puma", "bag", "red"}
+
+
+def test_a_verb_is_shown_as_somebody_wrote_it():
+    for verb in ("playing", "riding", "played", "skiing", "leaping"):
+        usual, _ = _usual_spellings({}, Counter([verb]), "en")
+        assert usual[verb_root(verb, "en")] == [verb]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_term_lies_under_all_that_can_be_reached_from_it(seed):
+    edges = np.random.default_rng(seed).random((8, 8)) < 0.15
+    reached = np.linalg.matrix_power(edges + np.eye(8), 8) > 0
+    found = ancestors((str(low), str(high)) for low, high in zip(*np.nonzero(edges), strict=True))
+    for word, row in enumerate(reached):
+        assert sorted(found.get(str(word), [])) == [str(each) for each in np.flatnonzero(row) if each != word]
+
+
+@pytest.mark.parametrize(
+    ("keyword", "names"),
+    [
+        ("people > nudes > female", []),
+        ("People > Nudes > Female", []),
+        ("people > actions: postures and motions > sitting", []),
+        ("people > named individuals > Turner, J.M.W.", ["Turner, J.M.W."]),
+        ("People|Teachers|Rose", ["Rose"]),
+        ("People|Williams|John", ["Williams", "John"]),
+        ("people/friends/lily", ["lily"]),
+    ],
+)
+def test_a_class_under_people_is_no_name(keyword, names):
+    assert names_in([keyword]) == names

@@ -6,7 +6,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from psm_es.encoders import Space, load_text_encoder
-from psm_es.model.one_core import one_core
+from psm_es.one_core import one_core
 from psm_es.vectors import Floats
 
 

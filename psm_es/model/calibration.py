@@ -48,14 +48,14 @@ def calibrated(estimates: Sequence[Floats], slopes: Floats) -> Floats:
 
 def fit_slopes(
     entries: Entries,
-    estimates: Floats,
+    estimates: Sequence[Floats],
     gates: Floats,
     prior: Floats,
     base: Floats,
     examples: Indices,
     settings: Settings,
 ) -> Floats:
-    """A calibration. `estimates` is (entries, K), and `gates` (M, K) multiplies them.
+    """A calibration. There are K `estimates` for the entries, and `gates` (M, K) multiplies them.
 
     `prior` (K + 1, 2) has each slope, and its change for a factor of e more examples. `base` (M,) starts the constants.
     """
@@ -64,7 +64,7 @@ def fit_slopes(
     # A word's only example has no other to be predicted from, so such a word takes the pooled slopes as they are.
     usable = np.flatnonzero(examples[entries.words] > 1)
     entries = entries.only(usable)
-    design = np.column_stack([estimates[usable], np.ones(len(usable))]) * gates[entries.words]
+    design = np.column_stack([*(each[usable] for each in estimates), np.ones(len(usable))]) * gates[entries.words]
 
     step = len(usable) // POOLED_ENTRIES + 1
     some, words = design[::step], entries.words[::step]
@@ -85,7 +85,9 @@ def fit_slopes(
     own = _each_word(entries, design, pooled, np.append(np.full(size - 1, settings.word_precision), BIAS_PRECISION))
     logits = np.einsum("ik,ik->i", some, own[words])
     above = np.column_stack([np.maximum(logits - BEND, 0), np.ones(len(logits))])
-    bend = logistic(above, entries.labels[::step], weights, logits, np.zeros(2), np.array([settings.pooled_precision, 10]))
+    bend = logistic(
+        above, entries.labels[::step], weights, logits, np.zeros(2), np.array([settings.pooled_precision, 10])
+    )
     last = np.tile(bend.clip(-0.8, 0.8), (len(own), 1))
     return np.ascontiguousarray(np.hstack([own * gates, last]).T, np.float32)
 

@@ -46,6 +46,12 @@ def indicators(lists: Sequence[Collection[str]], places: dict[str, int], values:
     return csr_array((values[flat], flat, ends), shape=(len(lists), len(values)))
 
 
+def tf_idf(lists: Sequence[Collection[str]], places: dict[str, int], idf: Floats) -> Sparse:
+    """(N, F) of unit length."""
+    found = indicators(lists, places, idf)
+    return found.multiply(1 / np.sqrt(found.power(2).sum(axis=1) + 1e-9)[:, None]).tocsr()
+
+
 @dataclass(frozen=True)
 class Correction:
     """A regression on one part of the record, and the calibration that joins it to the log-odds so far."""
@@ -62,9 +68,7 @@ class Correction:
         return {key: place for place, key in enumerate(self.keys)}
 
     def features(self, lists: Sequence[Collection[str]]) -> Sparse:
-        """(N, F) TF-IDF of unit length."""
-        found = indicators(lists, self._places, self.idf)
-        return found.multiply(1 / np.sqrt(found.power(2).sum(axis=1) + 1e-9)[:, None]).tocsr()
+        return tf_idf(lists, self._places, self.idf)
 
 
 @dataclass(frozen=True)

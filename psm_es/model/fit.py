@@ -6,9 +6,10 @@ import numpy as np
 
 from psm_es.errors import PsmError
 from psm_es.model import chapter, held_out
-from psm_es.model.estimator_fit import BLOCK, EstimatorFit, fit_estimator
+from psm_es.model.estimator_fit import EstimatorFit, fit_estimator
 from psm_es.model.metrics import mean_average_precision, word_skill
 from psm_es.model.numerics import Sparse, principal_axes, shrunk, sigmoid
+from psm_es.model.observations import BLOCK
 from psm_es.model.scale import measure_scale
 from psm_es.model.semantic import Prediction, Scale, SemanticModel
 from psm_es.model.settings import DEFAULTS, Settings
@@ -74,7 +75,8 @@ def finish(drafted: Draft, data: TrainingSet, seed: int) -> Fit:
     groups = [(logits[:, words], truth[:, words]) for logits, truth in fitted.held_out]
 
     given = data.counts.T @ data.represents
-    rates = given / max(data.represents[data.described].sum(), 1)
+    tagged, described = (max(data.represents[each].sum(), 1) for each in (data.tagged, data.described))
+    rates = given / np.where(data.by_tags, tagged, described)
     # A rare word is worth showing at a low probability, but no word at less than an average image's.
     learned = np.maximum(np.clip(LIKELY_LIFT * rates, *LIKELY_RANGE), np.minimum(rates, COMMON_CUT_OFF))
     cut_offs = np.where(data.taught, LIKELY_RANGE[1], np.where(given > 0, learned, NAMED_CUT_OFF))
@@ -83,7 +85,8 @@ def finish(drafted: Draft, data: TrainingSet, seed: int) -> Fit:
     probabilities = sigmoid(fitted.log_odds(_some(data, seed))[:, words])
     scale = replace(
         measure_scale(Prediction(probabilities, probabilities, np.log(probabilities)), cut_offs, True),
-        left_out=left_out, weighs_text=weighs_text,
+        left_out=left_out,
+        weighs_text=weighs_text,
     )
     quality = held_out.quality(groups, (data.counts >= STATED).sum(axis=0) > 1)
     return Fit(model, scale, fitted.trust[words], quality, fitted.skill[words], fitted.plausibility[:, words])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psm_es.vectors import Floats, Indices
+from psm_es.vectors import Floats
 
 Sparse = Any
 """A `scipy.sparse.csr_array`. SciPy is slow to import, and a query of known words never needs it."""
@@ -45,36 +45,6 @@ def shrunk(variances: Floats, shrinkage: float) -> Floats:
     """Pulled toward their mean, and never zero, so that identical images still give an invertible covariance."""
     pulled: Floats = (1 - shrinkage) * variances + shrinkage * variances.mean() + 1e-9
     return pulled
-
-
-def smoothed_rates(totals: Floats | Indices, tries: int | Indices) -> Floats:
-    """Never 0 or 1, so that they have log-odds."""
-    rates: Floats = (totals + 0.5) / (tries + 1)
-    return rates
-
-
-def logistic_columns(features: Floats, labels: Floats, offsets: Floats, penalty: float, iterations: int) -> Floats:
-    """(F + 1, M) a logistic regression for each column of `labels` (n, M), on `features` (n, F) and last a constant."""
-    from scipy.optimize import minimize
-
-    design = np.column_stack([features, np.ones(len(features), np.float32)])
-    rates = smoothed_rates(labels.sum(axis=0), len(labels))
-    # In these units every direction has about the same curvature, which the optimiser needs to be quick.
-    variances, axes = np.linalg.eigh(design.T @ design)
-    design = design @ axes
-    steps = (1 / np.sqrt(np.maximum(variances, 0)[:, None] * rates * (1 - rates) + penalty)).astype(np.float32)
-
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        weights = flat.reshape(steps.shape).astype(np.float32) * steps
-        logits = design @ weights + offsets
-        probabilities = sigmoid(logits)
-        losses = np.maximum(logits, 0) - np.log(np.maximum(probabilities, 1 - probabilities)) - labels * logits
-        value = losses.sum(dtype=float) + penalty * (weights**2).sum(dtype=float) / 2
-        gradient = design.T @ (probabilities - labels) + penalty * weights
-        return float(value), (gradient * steps).ravel()
-
-    found = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options={"maxiter": iterations})
-    return np.asarray(axes @ (found.x.reshape(steps.shape) * steps), np.float32)
 
 
 def logistic(

@@ -24,7 +24,14 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
     lowest = scores.min(axis=0) - 1
     kept = int(np.clip(2 * np.sqrt(len(cut_offs)), *KEPT_WORDS))
     spreads = scores.std(axis=0) + np.float32(1e-3)
-    scale = Scale(scores.mean(axis=0) + _unusual(prediction, kept) * spreads, spreads, lowest, scores.max(axis=0), cut_offs.astype("f"), kept=kept)
+    scale = Scale(
+        scores.mean(axis=0) + _unusual(prediction, kept) * spreads,
+        spreads,
+        lowest,
+        scores.max(axis=0),
+        cut_offs.astype("f"),
+        kept=kept,
+    )
     dropped = ~scale.select(prediction)[0]
     typical = (scores * dropped).sum(axis=0) / np.maximum(dropped.sum(axis=0), 1)
     floors = np.where(dropped.mean(axis=0) > LEAST_DROPPED, typical - scale.spreads / 2, lowest).astype(np.float32)
@@ -40,7 +47,7 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
 
 
 def _unusual(prediction: Prediction, kept: int) -> Floats:
-    """(M,) by how many deviations a score must stand out to be kept. A commoner word gets a larger share of the room."""
+    """(M,) by how many deviations a score must stand out to be kept. A commoner word gets more of the room."""
     claims = prediction.probabilities.mean(axis=0)
     return np.asarray(-ndtri(np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5)), np.float32)
 

@@ -82,7 +82,7 @@ def _translated(found: Interpretation, context: Context, has_example: bool) -> I
 
 
 def _with_tags(found: Interpretation, context: Context) -> Interpretation:
-    """A word of running text such as `tee`, or a tag that few pictures have, also finds a tag that means it."""
+    """A word of running text such as `tee` also finds a tag that means it."""
     quoted, terms = {token.text for token in found.tokens if token.quoted}, []
     for term in found.terms:
         is_plain = len(term.words) == 1 and not term.stated and term.text not in quoted
@@ -96,11 +96,9 @@ def _with_tags(found: Interpretation, context: Context) -> Interpretation:
 def _tags_for(column: int, term: Term, context: Context) -> Words:
     """No encoder is needed, since the model has its words' vectors."""
     generation, tags = context.generation, context.lexicon.tags
-    if tags and column not in generation.synonyms:
-        if column in tags:
-            is_own_kind = column in context.landmarks.common_words(FEW_PICTURES)
-        else:  # A word that the owner often gives as a tag is a kind of its own, however often running text has it.
-            is_own_kind = generation.training["word_counts"]["tags"].get(term.key, 0) >= FEW_PICTURES
+    if tags and column not in tags and column not in generation.synonyms:
+        # A word that the owner often gives as a tag is a kind of its own, however often running text has it.
+        is_own_kind = generation.training["word_counts"]["tags"].get(term.key, 0) >= FEW_PICTURES
         # In this order, because the dictionary takes half a second to load.
         is_open = not is_own_kind and Token(term.text).is_ordinary(context.language)
         meant = synonym(generation.names[column], [], context, but=column) if is_open else None

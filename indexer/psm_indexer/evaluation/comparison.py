@@ -9,7 +9,6 @@ import numpy as np
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model import metrics
-from psm_es.model.baselines import kernel_estimate, logistic_regression, mbrm, with_tf_idf
 from psm_es.model.estimator import Record
 from psm_es.model.fit import fit_chapter
 from psm_es.model.semantic import CONFIDENT
@@ -18,6 +17,7 @@ from psm_es.store.collection import Collection
 from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import Floats, Mask
+from psm_indexer.evaluation.baselines import kernel_estimate, logistic_regression, mbrm, with_tf_idf
 from psm_indexer.progress import Progress, silent
 from psm_indexer.state.options import options_of
 from psm_indexer.training.fitting import Names, fit_sample

@@ -21,7 +21,7 @@ from psm_es.engine.client import Engine
 from psm_es.engine.connect import connect
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.model.one_core import one_core
+from psm_es.one_core import one_core
 from psm_es.store.collection import Collection
 from psm_indexer.progress import Progress
 from psm_indexer.state.lease import Lease, check_held

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 import numpy as np
+from scipy.optimize import minimize
 
-from psm_es.model.estimator import indicators
+from psm_es.model.estimator import tf_idf
 from psm_es.model.metrics import mean_average_precision
-from psm_es.model.numerics import logistic_columns, sigmoid, smoothed_rates, softmax
-from psm_es.vectors import Floats, Mask, unit
+from psm_es.model.numerics import sigmoid, softmax
+from psm_es.vectors import Floats, Indices, Mask, unit
 
 SHARPNESSES = (5, 10, 20, 40, 80, 160)
 MBRM_SMOOTHING = 0.05
@@ -55,8 +56,8 @@ def with_tf_idf(embeddings: Floats, texts: Sequence[Collection[str]]) -> Floats:
     """Beside each embedding, its text's commoner words, at about the length of a centred embedding."""
     uses = Counter(key for text in texts for key in text).most_common(TEXT_KEYS)
     idf = np.log(len(texts) / np.array([count for _, count in uses], np.float32))
-    found = indicators(texts, {key: place for place, (key, _) in enumerate(uses)}, idf).toarray()
-    return np.hstack([embeddings, TEXT_LENGTH * unit(found)])
+    found = tf_idf(texts, {key: place for place, (key, _) in enumerate(uses)}, idf).toarray()
+    return np.hstack([embeddings, TEXT_LENGTH * found])
 
 
 def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:
@@ -64,3 +65,31 @@ def _logits(train: Floats, truth: Mask, test: Floats, penalty: float) -> Floats:
     offsets = np.log(rates / (1 - rates)).astype(np.float32)
     weights = logistic_columns(train, truth.astype(np.float32), offsets, penalty, ITERATIONS)
     return np.asarray(test @ weights[:-1] + weights[-1] + offsets)
+
+
+def smoothed_rates(totals: Floats | Indices, tries: int | Indices) -> Floats:
+    """Never 0 or 1, so that they have log-odds."""
+    rates: Floats = (totals + 0.5) / (tries + 1)
+    return rates
+
+
+def logistic_columns(features: Floats, labels: Floats, offsets: Floats, penalty: float, iterations: int) -> Floats:
+    """(F + 1, M) a logistic regression for each column of `labels` (n, M), on `features` (n, F) and last a constant."""
+    design = np.column_stack([features, np.ones(len(features), np.float32)])
+    rates = smoothed_rates(labels.sum(axis=0), len(labels))
+    # In these units every direction has about the same curvature, which the optimiser needs to be quick.
+    variances, axes = np.linalg.eigh(design.T @ design)
+    design = design @ axes
+    steps = (1 / np.sqrt(np.maximum(variances, 0)[:, None] * rates * (1 - rates) + penalty)).astype(np.float32)
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(steps.shape).astype(np.float32) * steps
+        logits = design @ weights + offsets
+        probabilities = sigmoid(logits)
+        losses = np.maximum(logits, 0) - np.log(np.maximum(probabilities, 1 - probabilities)) - labels * logits
+        value = losses.sum(dtype=float) + penalty * (weights**2).sum(dtype=float) / 2
+        gradient = design.T @ (probabilities - labels) + penalty * weights
+        return float(value), (gradient * steps).ravel()
+
+    found = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options={"maxiter": iterations})
+    return np.asarray(axes @ (found.x.reshape(steps.shape) * steps), np.float32)
