@@ -19,6 +19,7 @@ from secured import SecuredOpenSearch
 QUICK = {
     f"test_{name}.py"
     for name in (
+        "catalogues",
         "columns",
         "dsl_bounds",
         "images",
@@ -26,6 +27,7 @@ QUICK = {
         "mixture",
         "model",
         "overlap",
+        "photo_services",
         "reading",
         "shop_exports",
         "sources",

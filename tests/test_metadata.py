@@ -10,8 +10,8 @@ import pytest
 from PIL import ExifTags, Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 
-from psm_indexer.ingest.own.documents import words_of_file
 from psm_indexer.metadata import with_metadata
+from psm_indexer.metadata.head import words_of_file
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
 from psm_indexer.sources.cleaning import is_boilerplate, split_tags
 from psm_indexer.sources.record import Record
@@ -142,7 +142,7 @@ def test_people_come_from_person_fields_faces_and_the_people_branch():
         <rdf:li><rdf:Description rs:Name="Bo" rs:Type="Face"/></rdf:li>
         <rdf:li rdf:parseType="Resource"><rs:Name>Cy</rs:Name><rs:Type>Face</rs:Type></rdf:li>
         <rdf:li rs:Name="Rex" rs:Type="Pet"/><rdf:li mp:PersonDisplayName="Di"/></rdf:Bag></rs:Regions>"""
-    trees = bag("lr:hierarchicalSubject", "People|Family|Ed", "Places|Oslo") + bag("dk:TagsList", "Persons/Flo")
+    trees = bag("dk:TagsList", "People/Family/Ed", "Places/Oslo", "Persons/Flo")
     record, _ = read(photo(xmp=xmp(bag("ext:PersonInImage", "Al") + regions + trees)))
     assert record.people == ["Al", "Bo", "Cy", "Di", "Ed", "Flo"]
     assert set(record.tags) == {*record.people, "People", "Persons", "Family", "Places", "Oslo"}

@@ -275,3 +275,15 @@ def test_health_fails_when_searches_would_and_a_rebuild_mends_it(site, home):
     assert health() == (503, "unavailable")
     site.engine.request("PUT", f"/{site.name}-2/_alias/{site.name}")
     assert health() == (200, "ok")
+
+
+def test_an_own_collection_takes_the_same_roles(site):
+    for row in site.rows:
+        row |= dict(
+            zip(("colour", "pattern"), row.pop("tags", ()), strict=False), url=f"https://shop.example/{row['id']}"
+        )
+    next(row for row in site.rows if row["id"] == "red-dots-9")["colour"] = "blue"
+    site.index("--tags-column", "pattern", "--attribute-column", "colour", "--link-column", "url")
+    red = {hit["id"] for hit in site.search("red")["hits"]}
+    assert ("red-dots-8" in red, "red-dots-9" in red) == (True, False)
+    assert site.run("show", "red-dots-9")["page"] == "https://shop.example/red-dots-9"

@@ -95,7 +95,7 @@ def test_coco(tmp_path, indent):
 
 @pytest.mark.parametrize("piece", [1, 2, 3, 1 << 16])
 def test_a_deep_coco_file_is_refused_and_brackets_in_text_are_no_depth(tmp_path, piece, monkeypatch):
-    monkeypatch.setattr("psm_indexer.sources.coco._PIECE", piece)
+    monkeypatch.setattr("psm_indexer.sources.json_files._PIECE", piece)
     create(tmp_path, "1.jpg")
     caption = 'a \\" \\\\' + "[{" * 200 + "\\"
     coco = json.dumps(

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from pictures import ids, kinds
+from psm_indexer.metadata.xmp import read_xmp
+from test_metadata import bag, xmp
 
 THESAURUS = 'term,broader\nred,"colours, warm"\n"colours, warm",colours\ngreen,colours|nature\ngreen,plants\n'
 
@@ -49,3 +51,12 @@ def test_hierarchical_keywords_make_the_tree_and_terms_stay_as_they_are_typed(si
     [file] = site.run("export", "--output", tmp_path)["files"]
     with Path(file).open(encoding="utf-8-sig") as lines:
         assert "Dots, Polka" in [row["predicted_words"] for row in csv.DictReader(lines)]
+
+
+def test_exported_sidecars_keep_each_photos_tree(site, tmp_path):
+    paths = ["Animals|Birds|Heron", "Animals", "Colours|Heron", "Places|Oslo"]
+    (site.folder / "reddots-9.png.xmp").write_bytes(xmp(bag("lr:hierarchicalSubject", *paths)))
+    site.index()
+    site.run("export", "--format", "xmp", "--output", tmp_path / "out")
+    written = read_xmp((tmp_path / "out/reddots-9.png.xmp").read_bytes())
+    assert (written.is_final, [path for path in written.paths if "predicted" not in path]) == (True, paths)

@@ -1,9 +1,9 @@
 """Where each word's scores lie in the collection: what a document keeps, and from where an image is a hit."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from psm_es.model.semantic import Prediction, Scale
 from psm_es.vectors import Floats
@@ -49,7 +49,8 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
 def _unusual(prediction: Prediction, kept: int) -> Floats:
     """(M,) by how many deviations a score must stand out to be kept. A commoner word gets more of the room."""
     claims = prediction.probabilities.mean(axis=0)
-    return np.asarray(-ndtri(np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5)), np.float32)
+    shares = np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5)
+    return np.array([-NormalDist().inv_cdf(share) for share in shares.tolist()], np.float32)
 
 
 def _best_thresholds(prediction: Prediction) -> Floats:

@@ -10,13 +10,18 @@ class SourceSpec(TypedDict, total=False):
     """The folder from which stored image paths count."""
     hosts: list[str]
     """The hosts from which images may be fetched."""
+    attribute_fields: list[str]
+    """They are predicted only where they are empty."""
 
     # A collection made by `index`.
     path: str
     sheet: str
     folder_tags: bool
     columns: dict[str, str]
-    """The column that the owner named for each role."""
+    """The columns that the owner named for each role, as `listed_in` reads them."""
+    image_root: str
+    """The folder from which the manifest's paths count, if the owner named one."""
+    keeps_drafts: bool
     column_types: dict[str, str]
     """The type that the owner gave a column, by its name."""
     encoding: str
@@ -36,7 +41,6 @@ class SourceSpec(TypedDict, total=False):
     title_field: str
     link_field: str
     match_fields: list[str]
-    attribute_fields: list[str]
     updated_field: str
 
 

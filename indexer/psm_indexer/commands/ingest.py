@@ -23,7 +23,17 @@ from psm_indexer.commands.shared import (
 if TYPE_CHECKING:
     from psm_es.store.collection import Collection
 
-ROLES = ("path", "id", "tags", "title", "captions", "people")
+ROLES = {
+    "path": "The columns with the images' paths or URLs.",
+    "id": "The column with the id.",
+    "tags": "The columns with tags.",
+    "title": "The columns with the title.",
+    "captions": "The columns with running text.",
+    "people": "The columns with people's names, which are never predicted.",
+    "attribute": "Columns such as brand and colour, which are predicted only where empty.",
+    "match": "Columns that are searched and never predicted, whatever their names and values.",
+    "link": "The column with the http(s) address of a hit's own page.",
+}
 
 
 def _language(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -72,6 +82,10 @@ def with_ingest_options(command: Function) -> Function:
 @click.command()
 @click.argument("source", type=click.Path(exists=True, path_type=Path))
 @click.option("--words", "sheet", metavar="SHEET", help="A sheet about some of the folder's files. '' clears it.")
+@click.option("--image-root", metavar="DIR", help="The folder from which a manifest's paths count. '' clears it.")
+@click.option(
+    "--drafts/--no-drafts", "keeps_drafts", default=None, help="Also index a shop's rows that are not for sale."
+)
 @click.option("--folder-tags/--no-folder-tags", default=None, help="Use folder names as tags.")
 @click.option(
     "--column-type",
@@ -101,7 +115,7 @@ def index(
     """Index a folder or manifest. A later run reads only what changed, and keeps the options of the last."""
     from psm_indexer.ingest.own.synchronise import IndexOptions, index_source, preview_source
 
-    columns = {role: name for role in ROLES if (name := given.pop(f"{role}_column"))}
+    columns = {role: names for role in ROLES if (names := "\n".join(given.pop(f"{role}_column")))}
     shards, replicas = given.pop("shards"), given.pop("replicas")
     layout = {"number_of_shards": shards} if shards else {}
     layout |= {} if replicas is None else {"number_of_replicas": replicas}
@@ -118,7 +132,7 @@ def index(
 
 
 index.params += [
-    click.Option([f"--{role}-column"], metavar="COLUMN", help=f"The column that holds the {role}.") for role in ROLES
+    click.Option([f"--{role}-column"], metavar="A,B", multiple=True, help=help) for role, help in ROLES.items()
 ]
 
 

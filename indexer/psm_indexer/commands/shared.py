@@ -113,6 +113,12 @@ def print_run(summary: dict[str, Any]) -> None:
     if typed := [f"{each['name']} ({each['type']})" for each in summary.get("columns", ()) if each["type"] != TEXT]:
         more = f", and {len(typed) - LISTED} more" if len(typed) > LISTED else ""
         say(f"Columns that are not text: {', '.join(typed[:LISTED])}{more}.")
+    if guessed := [
+        f"{name} as {role}" for name, role in summary.get("roles", {}).items() if name in summary["reasons"]
+    ]:
+        say(f"Read by their values: {', '.join(guessed[:LISTED])}.")
+    if count := summary["notes"].get("not for sale"):
+        say(f"Left out as not for sale: {count:,}. --drafts indexes them too.")
     _print_problems(summary)
     say(
         f"{summary['name']}: {summary['count']:,} documents after {summary['seconds']:g} s. "
@@ -138,8 +144,8 @@ def print_preview(plan: dict[str, Any]) -> None:
     uses = {name: [role] for name, role in plan["roles"].items()}
     for column in plan["columns"]:
         uses.setdefault(column["name"], []).append(f"field: {column['type']}")
-    width = max(map(len, uses), default=0)
-    say(*(f"{name:<{width}}  {' and '.join(use)}" for name, use in uses.items()))
+    width, why = max(map(len, uses), default=0), {name: f" ({reason})" for name, reason in plan["reasons"].items()}
+    say(*(f"{name:<{width}}  {' and '.join(use)}{why.get(name, '')}" for name, use in uses.items()))
     for row in plan["rows"]:
         say("", *(f"{name:<9} {json.dumps(value, ensure_ascii=False)[:300]}" for name, value in row.items()))
     say("")

@@ -15,11 +15,12 @@ from psm_indexer.metadata.iptc import read_iptc
 from psm_indexer.metadata.keywords import tags_and_people
 from psm_indexer.metadata.sidecars import read_sidecar
 from psm_indexer.metadata.xmp import read_xmp
-from psm_indexer.sources.cleaning import distinct, is_boilerplate, tidy
+from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags, tidy
 from psm_indexer.sources.filetypes import RAW, extension_of
+from psm_indexer.sources.keywords import pairs_in
 from psm_indexer.sources.record import Note, Record, Scalar
 
-__all__ = ["UNREAD_SIDECAR", "texts_inside", "with_metadata"]
+__all__ = ["UNREAD_SIDECAR", "keyword_paths", "texts_inside", "with_metadata"]
 
 UNREAD_SIDECAR = "sidecar"
 """The kind of note for a sidecar whose words are missing from the record."""
@@ -33,14 +34,9 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
     `stock_texts` say nothing about one picture. They become the field `comment`, which is searched and not learned.
     """
     notes: list[Note] = []
-    inside, beside = _inside(record.location, data, notes), []
-    for path in record.sidecars:
-        if extension_of(path) in RAW:
-            inside += _attempt(partial(_read_twin, path, notes), UNREAD_SIDECAR, path, "RAW file", notes) or []
-        elif found := _attempt(partial(read_sidecar, path), UNREAD_SIDECAR, path, "sidecar", notes):
-            beside.append(found)
+    beside, inside = _facts(record, data, notes)
     facts = beside + inside
-    tags, people, broader = tags_and_people(beside, inside)
+    tags, people, keywords = tags_and_people(beside, inside)
     comments = [text for text in _texts(inside) if text in stock_texts]
     titles = distinct([record.title] + [title for source in facts for title in source.titles])
     headlines = distinct([headline for source in facts for headline in source.headlines])
@@ -59,10 +55,30 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
         tags=distinct(record.tags + tags + people),
         captions=[text for text in captions if tidy(text) not in noise],
         people=distinct(record.people + people),
-        broader=[*record.broader, *broader],
+        broader=[*record.broader, *pairs_in(keywords)],
         fields=_fields(facts) | ({"comment": " ".join(comments)} if comments else {}) | record.fields,
     )
     return merged, notes
+
+
+def keyword_paths(record: Record, data: bytes) -> list[list[str]]:
+    """The levels of each keyword that its file or sidecars have now, without the plain repeats of those levels."""
+    beside, inside = _facts(record, data, [])
+    paths = {keyword: split_tags([keyword]) for keyword in tags_and_people(beside, inside)[2]}
+    repeats = {level for levels in paths.values() if len(levels) > 1 for level in levels}
+    repeats -= {path for source in beside + inside for path in source.paths}
+    return [levels for keyword, levels in paths.items() if levels and keyword not in repeats]
+
+
+def _facts(record: Record, data: bytes, notes: list[Note]) -> tuple[list[Facts], list[Facts]]:
+    """Those beside the file, and those inside it."""
+    inside, beside = _inside(record.location, data, notes), []
+    for path in record.sidecars:
+        if extension_of(path) in RAW:
+            inside += _attempt(partial(_read_twin, path, notes), UNREAD_SIDECAR, path, "RAW file", notes) or []
+        elif found := _attempt(partial(read_sidecar, path), UNREAD_SIDECAR, path, "sidecar", notes):
+            beside.append(found)
+    return beside, inside
 
 
 def texts_inside(data: bytes) -> list[str]:

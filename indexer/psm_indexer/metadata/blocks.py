@@ -18,6 +18,13 @@ _EXTENDED_XMP = b"http://ns.adobe.com/xmp/extension/\0"
 _JPEG_2000_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 _JPEG_2000_EXIF = b"JpgTiffExif->JP2"
 _RAW_HEADER_BYTES = 1 << 16
+_BY_SOFTWARE = re.compile(
+    r"""[\0-\x08=<{] | ^\W*\w+:\S*$ | \bv\d | [a-z]\d+\.\d | \d\.\d+\.\d | jpe?g | ijg | photoshop | magick | ://
+    | ^\W*(file\ )?(creat|generat|writ|process|compress|optimi[sz]|convert|resiz|crop|sav|edit)\w*\ (by|with|using|in)
+    | imaging | software | applemark | ^[\W\d]*$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Most comments in JPEG files are the signatures and settings of the programs that wrote them."""
 _PNG_XMP = (b"XML:com.adobe.xmp", b"Raw profile type xmp")
 _PNG_IPTC = (b"Raw profile type iptc", b"Raw profile type 8bim")
 _PNG_EXIF = (b"Raw profile type exif", b"Raw profile type APP1")
@@ -30,7 +37,7 @@ class Blocks:
     iptc: list[bytes] = field(default_factory=list)
     exif: list[bytes] = field(default_factory=list)
     plain: Facts = field(default_factory=Facts)
-    """PNG's own title and description."""
+    """PNG's own title and description, or a JPEG's comments."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -51,7 +58,8 @@ def find_blocks(data: bytes) -> Blocks:
         xmp = data[start + 13 : data.find(b"\x01\xff\xfe", start)]
     each = ([xmp, _extended_xmp(segments)], [resources.get(_PHOTOSHOP_IPTC)], [exif])
     xmps, iptcs, exifs = (list(filter(None, blocks)) for blocks in each)
-    return Blocks(xmps, iptcs, exifs)
+    comments = (legacy_text(body.rstrip(b"\0")) for kind, body in segments if kind == "COM" and body.rstrip(b"\0"))
+    return Blocks(xmps, iptcs, exifs, Facts(captions=[text for text in comments if not _BY_SOFTWARE.search(text)]))
 
 
 def _extended_xmp(segments: list[tuple[str, bytes]]) -> bytes:

@@ -16,6 +16,8 @@ class Facts:
     keywords: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     """Hierarchical keywords, with `|` between their levels."""
+    is_final: bool = False
+    """Its paths are the list that digiKam and Immich keep. Other keywords may be ones that were removed there."""
     people: list[str] = field(default_factory=list)
     titles: list[str] = field(default_factory=list)
     headlines: list[str] = field(default_factory=list)

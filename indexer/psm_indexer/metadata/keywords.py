@@ -2,17 +2,19 @@
 
 from psm_indexer.metadata.facts import Facts
 from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags
-from psm_indexer.sources.keywords import levelled, names_in, pairs_in, without_bookkeeping
+from psm_indexer.sources.keywords import levelled, names_in, without_bookkeeping
 
 
-def tags_and_people(beside: list[Facts], inside: list[Facts]) -> tuple[list[str], list[str], list[tuple[str, str]]]:
-    """With the tags' hierarchy. A sidecar's keywords replace the file's, because that is where editors correct them."""
+def tags_and_people(beside: list[Facts], inside: list[Facts]) -> tuple[list[str], list[str], list[str]]:
+    """With the keywords that the tags are levels of. A sidecar's replace the file's: editors correct them there."""
     named = [name for source in beside + inside for name in source.people]
-    corrected, original = _keywords(beside, named), _keywords(inside, named)
-    tags = split_tags(corrected or original)
+    corrected, original = (
+        _keywords([each for each in some if each.is_final] or some, named) for some in (beside, inside)
+    )
+    keywords = corrected if corrected or any(source.is_final for source in beside) else original
+    tags = split_tags(keywords)
     # A name stays one even if the sidecar has it as a plain keyword.
-    people = distinct(named + [name for name in names_in(corrected + original) if name in tags])
-    return tags, people, pairs_in(corrected or original)
+    return tags, distinct(named + [name for name in names_in(corrected + original) if name in tags]), keywords
 
 
 def _keywords(sources: list[Facts], names: list[str]) -> list[str]:

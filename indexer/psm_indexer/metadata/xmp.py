@@ -41,10 +41,12 @@ def read_xmp(packet: bytes) -> Facts:
     def first(name: str) -> str:
         return next(iter(values(name)), "")
 
-    slashed = values(f"{_DIGIKAM}TagsList", f"{_WINDOWS}LastKeywordXMP")
+    keywords, listed = values(f"{_DC}subject"), values(f"{_DIGIKAM}TagsList")
+    paths = [_barred(path, keywords) for path in listed or values(f"{_WINDOWS}LastKeywordXMP")]
     return Facts(
-        keywords=values(f"{_DC}subject"),
-        paths=values(f"{_LIGHTROOM}hierarchicalSubject") + [path.replace("/", "|") for path in slashed],
+        keywords=[] if listed else keywords,
+        paths=paths if listed else values(f"{_LIGHTROOM}hierarchicalSubject") + paths,
+        is_final=bool(listed),
         people=values(f"{_IPTC}PersonInImage") + _faces(root),
         titles=values(f"{_DC}title"),
         headlines=values(f"{_PHOTOSHOP}Headline"),
@@ -59,6 +61,15 @@ def read_xmp(packet: bytes) -> Facts:
             "rating": first(f"{_XMP}Rating"),
         },
     )
+
+
+def _barred(path: str, keywords: list[str]) -> str:
+    """From `/` between levels to `|`. Immich writes `AC/DC` as `AC|DC`, and digiKam leaves it to the plain keywords."""
+    levels = path.split("/")
+    start = next(
+        (n for n in range(min(len(levels) - 1, MAX_XMP_DEPTH)) if "/".join(levels[n:]) in keywords), len(levels)
+    )
+    return "|".join(level.replace("|", "/") for level in [*levels[:start], "/".join(levels[start:])] if level)
 
 
 def _parse(packet: bytes) -> Element:

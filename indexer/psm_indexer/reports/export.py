@@ -19,8 +19,13 @@ from psm_indexer.features.locations import Locations, shown
 from psm_indexer.ledger import Ledger
 from psm_indexer.progress import Progress, silent
 from psm_indexer.reports.sidecars import write_sidecars
+from psm_indexer.reports.tag_trees import paths_in_files, tree_of
+from psm_indexer.sources.ids import scratch_database
+from psm_indexer.sources.names import Names
 from psm_indexer.sources.urls import public
 from psm_indexer.writing.targets import target_of, writer_for
+
+COLUMNS = ("id", "path", "title", "tags", "people", "predicted_words", "predicted_probabilities")
 
 
 def export(
@@ -44,10 +49,7 @@ def export(
         if kind == "csv":
             files.append(ledger.write(f"{name}.csv", lambda file: _write_csv(file, rows)))
         elif kind == "jsonl":
-            lines = (
-                json.dumps({k: v for k, v in row.items() if k != "references"}, ensure_ascii=False) + "\n"
-                for row in rows
-            )
+            lines = (json.dumps({name: row[name] for name in COLUMNS}, ensure_ascii=False) + "\n" for row in rows)
             files.append(ledger.write(f"{name}.jsonl", lambda file: file.writelines(lines)))
         elif kind == "fields":
             # As any index can take them, whatever its settings.
@@ -66,7 +68,7 @@ def export(
             )
             files.append(ledger.write(f"{name}.fields.jsonl", lambda file: file.writelines(fields)))
         else:
-            kept = write_sidecars(ledger, rows, short_names)
+            kept = write_sidecars(ledger, _with_trees(rows, pointer), short_names)
     return {
         "folder": str(output),
         "files": list(map(str, files)),
@@ -99,15 +101,25 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer) -
             "predicted_words": [each["word"] for each in confident],
             "predicted_probabilities": [round(each["probability"], 3) for each in confident],
             "references": references,
+            "broader": record.broader,
+            "rejected": rejected,
         }
 
 
+def _with_trees(rows: Iterator[Json], pointer: Pointer) -> Iterator[Json]:
+    places = Locations.of(pointer)
+    with closing(scratch_database()) as database:
+        names = Names(database)
+        for row in rows:
+            in_files = [path for each in row["references"][:1] for path in paths_in_files(places.locate(each), names)]
+            yield row | {"tree": tree_of(row["tags"], in_files, row["broader"], row["rejected"], pointer.language)}
+
+
 def _write_csv(file: TextIO, rows: Iterator[Json]) -> None:
-    columns = ["id", "path", "title", "tags", "people", "predicted_words", "predicted_probabilities"]
     # Without the byte order mark, Excel misreads accents.
     file.write("\ufeff")
     writer = csv.writer(file)
-    writer.writerow(columns)
+    writer.writerow(COLUMNS)
     for row in rows:
-        cells = ("; ".join(map(str, row[name])) if isinstance(row[name], list) else row[name] for name in columns)
+        cells = ("; ".join(map(str, row[name])) if isinstance(row[name], list) else row[name] for name in COLUMNS)
         writer.writerow("'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell for cell in cells)

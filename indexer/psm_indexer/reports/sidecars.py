@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from operator import methodcaller
 from pathlib import Path
 from urllib.parse import quote
@@ -21,9 +22,11 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
   <rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:psm="urn:psm-es:xmp:1"
+    xmlns:digiKam="http://www.digikam.org/ns/1.0/"
     xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:Iptc4xmpExt="http://iptc.org/std/Iptc4xmpExt/2008-02-29/">
    <dc:subject><rdf:Bag>{}</rdf:Bag></dc:subject>
    <lr:hierarchicalSubject><rdf:Bag>{}</rdf:Bag></lr:hierarchicalSubject>
+   <digiKam:TagsList><rdf:Seq>{}</rdf:Seq></digiKam:TagsList>
    <Iptc4xmpExt:PersonInImage><rdf:Bag>{}</rdf:Bag></Iptc4xmpExt:PersonInImage>
    <psm:predictedWords><rdf:Bag>{}</rdf:Bag></psm:predictedWords>
   </rdf:Description>
@@ -49,9 +52,11 @@ def write_sidecars(ledger: Ledger, rows: Iterable[Json], short_names: bool) -> l
 
 
 def xmp_of(row: Json) -> str:
-    predicted = row["predicted_words"]
-    paths = [*row["tags"], *(f"{PREDICTED_BRANCH}|{word}" for word in predicted)]
-    lists = (row["tags"], paths, row["people"], predicted)
+    predicted, tree = row["predicted_words"], row["tree"]
+    paths = [*tree, *([PREDICTED_BRANCH, word] for word in predicted)]
+    # A slash within a level is written as Immich does.
+    slashed = ["/".join(level.replace("/", "|") for level in levels) for levels in paths]
+    lists = (dict.fromkeys(chain(*tree)), map("|".join, paths), slashed, row["people"], predicted)
     return _XMP.format(*("".join(f"<rdf:li>{escape(_NOT_XML.sub('', w))}</rdf:li>" for w in each) for each in lists))
 
 

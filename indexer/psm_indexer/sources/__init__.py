@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from psm_es.errors import PsmError
+from psm_indexer.sources import instagram
 from psm_indexer.sources.folder import is_clutter, read_folder
 from psm_indexer.sources.join import read_joined
 from psm_indexer.sources.manifest import read_manifest
@@ -27,10 +28,15 @@ class Source:
     """A manifest about some of the folder's files."""
     folder_tags: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The user's column name for any of the roles path, id, tags, title, captions and people."""
+    """The owner's column names for any of the roles."""
     encoding: str = ""
+    image_root: str = ""
+    """The folder from which a manifest's paths count, if that is not its own."""
+    keeps_drafts: bool = False
     roles: dict[str, str] = field(default_factory=dict)
     """Reading fills this with the role of each column that has one."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """And this with what a column's values showed."""
 
 
 def read_source(source: Source) -> Iterator[Record | Note]:
@@ -54,7 +60,7 @@ def tables_of(path: str, sheet: str) -> list[Path]:
 
 def _items(source: Source) -> Iterator[Record | Note]:
     def table(path: str, folder: str = "") -> Table:
-        return Table(path, source.columns, source.encoding, folder, source.roles)
+        return Table(path, source.columns, source.encoding, folder, source.keeps_drafts, source.roles, source.reasons)
 
     try:
         is_folder = Path(source.path).is_dir()
@@ -65,9 +71,9 @@ def _items(source: Source) -> Iterator[Record | Note]:
     if not is_folder:
         if source.sheet:
             raise PsmError(f"--words adds a sheet to a folder, but {source.path} is a file")
-        return read_manifest(table(source.path), source.folder_tags)
+        return read_manifest(table(source.path, source.image_root), source.folder_tags)
     if source.sheet:
-        return read_joined(source.path, [table(source.sheet, source.path)], source.folder_tags)
+        return read_joined(source.path, [table(source.sheet, source.image_root or source.path)], source.folder_tags)
     if sheets := _own_sheets(Path(source.path)):
         return read_joined(source.path, [table(str(each), str(each.parent)) for each in sheets], source.folder_tags)
     if source.columns:
@@ -83,4 +89,4 @@ def _own_sheets(folder: Path) -> list[Path]:
             with path.open("rb") as file:
                 first = file.readline(_FIRST_BYTES)
             sheets += [path] if not first or b"file_name" in first else []
-    return sheets
+    return sheets + instagram.posts_in(folder)

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 _BOILERPLATE = re.compile(
@@ -25,6 +26,9 @@ _LONGEST_BOILERPLATE = 120
 _SETTINGS = re.compile(r"([\w -]{1,40} ?[:=] ?[^\s;]{0,40} ?; ?){3}")
 _SEPARATORS = re.compile(r"(?<!\\),|[;|\r\n]")
 _LEVELS = re.compile(r"\||\s>\s")
+LIFE_DATES = re.compile(r", (ca\. |approximately )?\d{4}\??-(\d{4})?")
+"""They follow a person's name in a library's heading: `Curie, Marie, 1867-1934`."""
+_AFTER_COMMA = re.compile(r",([^,;|]*)")
 _QUOTED_LIST = re.compile(r"""\[\s*(['"].*)?\]""", re.DOTALL)
 
 
@@ -45,6 +49,30 @@ def keywords_in(value: object) -> list[str]:
     if isinstance(value, list | tuple):
         return [as_text(item) for item in value]
     return [keyword.replace("\\,", ",") for keyword in _SEPARATORS.split(as_text(value))]
+
+
+def has_commas_in_terms(cells: Sequence[str]) -> bool:
+    """Whether `;` or `|` alone parts the terms of a column, as in `boat, sailing; river`.
+
+    In `Animals|Birds, sky` the comma does. So `|` must be in more cells, and few may start as a comma goes on.
+    """
+    cells = [cell for cell in cells if as_list(cell) is cell]
+    with_commas = [cell for cell in cells if re.search(r"(?<!\\),", cell)]
+    if any(LIFE_DATES.search(cell) or ("--" in cell and re.search("[;|]", cell)) for cell in with_commas):
+        return True
+    starts = {tidy(_SEPARATORS.split(cell)[0]) for cell in cells}
+    following = [tidy(piece) for cell in with_commas for piece in _AFTER_COMMA.findall(cell)]
+    if 3 * sum(piece in starts for piece in following) > len(following):
+        return False
+    return any(
+        any(mark in cell for cell in with_commas) and sum(mark in cell for cell in cells) >= len(with_commas) + lead
+        for mark, lead in ((";", 0), ("|", 1))
+    )
+
+
+def with_commas_kept(cell: str) -> str:
+    """For `keywords_in`."""
+    return re.sub(r"(?<!\\),", r"\\,", cell) if as_list(cell) is cell else cell
 
 
 def as_list(value: object) -> object:

@@ -3,8 +3,9 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from psm_es.document.schema import is_url
 from psm_indexer.sources.filetypes import IMAGE_ENDING
@@ -21,8 +22,11 @@ _NAMES = {
     "tags": "tags tag keywords keyword categories category productcategory producttype googleproductcategory subject",
     "captions": "captions caption description text bodyhtml shortdescription imagealttext alttext imagedescription",
     "people": "people person persons personinimage",
+    "link": "",
+    "attribute": "",
+    "match": "",
 }
-_SINGLE = ("path", "id", "title")
+_SINGLE = ("path", "id", "title", "link")
 _FIELDS_TOO = {"name", "productname", "category", "categories", "productcategory", "producttype", "subject"}
 """These give words, and can still be filtered by."""
 _SHOPIFY_IDS = {"imagesrc": "handle", "productimageurl": "urlhandle"}
@@ -33,20 +37,27 @@ Roles = dict[str, list[str]]
 
 
 def find_roles(names: Iterable[str], chosen: Mapping[str, str]) -> Roles:
-    """The columns of each role that has any. Words may come from several columns."""
+    """The columns of each role that has any, by their names alone. Words may come from several columns."""
     by_key: dict[str, list[str]] = {}
     for name in names:
         if not is_prediction(name):
             by_key.setdefault(column_key(name), []).append(name)
-    taken = {column_key(name) for name in chosen.values()}
+    wanted = {role: list(map(column_key, listed_in(option, by_key))) for role, option in chosen.items()}
+    taken = {key for keys in wanted.values() for key in keys}
     handles = [handle for path, handle in _SHOPIFY_IDS.items() if path in by_key]
     roles = {}
     for role, listed in _NAMES.items():
         usual = [*(handles if role == "id" else ()), *listed.split()]
-        keys = [column_key(chosen[role])] if role in chosen else [key for key in usual if key not in taken]
+        keys = wanted.get(role) or [key for key in usual if key not in taken]
         if found := [name for key in keys for name in by_key.get(key, [])]:
-            roles[role] = found[:1] if role in _SINGLE else found
+            roles[role] = found[:1] if role in _SINGLE and len(wanted.get(role, ())) < 2 else found
     return roles
+
+
+def listed_in(option: str, keys: Container[str]) -> list[str]:
+    """An option has a line for each time that it was given. A line is a column's name, or several with commas."""
+    lines = ([line] if column_key(line) in keys else line.split(",") for line in option.split("\n"))
+    return [name.strip() for names in lines for name in names if name.strip()]
 
 
 def path_column(sample: Sequence[Mapping[str, object]], chosen: Mapping[str, str], folder: str) -> str:
@@ -54,7 +65,8 @@ def path_column(sample: Sequence[Mapping[str, object]], chosen: Mapping[str, str
 
     Among several, a usual name comes first, and then one whose files exist under `folder`.
     """
-    usual, taken = _NAMES["path"].split(), {column_key(name) for name in chosen.values()}
+    usual, keys = _NAMES["path"].split(), {column_key(name) for row in sample for name in row}
+    taken = {column_key(name) for option in chosen.values() for name in listed_in(option, keys)}
     taken.update(_NAMES["further images"].split())
     cells: dict[str, list[str]] = {}
     for name, value in (item for row in sample for item in row.items()):
@@ -93,13 +105,17 @@ def is_field_too(name: str) -> bool:
     return column_key(name) in _FIELDS_TOO
 
 
-def missing_column(found: Iterable[str], names: Iterable[str], chosen: Mapping[str, str]) -> str:
-    """What is wrong if a required role is not among those found; otherwise empty."""
-    for role in ["path", *chosen]:
-        if role not in found:
-            listed = ", ".join(repr(name[:40]) for name in list(names)[:20] if name) or "none"
-            problem = f"no column named {chosen[role]!r}" if role in chosen else "no path column"
-            return f"{problem} (columns: {listed}). Name the right one with --{role}-column."
+def missing_column(names: Collection[str], chosen: Mapping[str, str]) -> str:
+    """What is wrong if the path's column, or one that the owner named, is not among these; otherwise empty."""
+    keys, listed = set(map(column_key, names)), ", ".join(repr(name[:40]) for name in islice(names, 20)) or "none"
+    problems = [
+        (role, f"no column named {name!r}")
+        for role, option in chosen.items()
+        for name in listed_in(option, keys)
+        if column_key(name) not in keys
+    ]
+    for role, problem in problems + [("path", "no path column")] * ("path" not in find_roles(names, chosen)):
+        return f"{problem} (columns: {listed}). Name the right one with --{role}-column."
     return ""
 
 

@@ -3,6 +3,7 @@
 import marshal
 import sqlite3
 from collections.abc import Iterator
+from itertools import takewhile
 
 from psm_es.errors import PsmError
 from psm_indexer.sources.ids import path_id
@@ -10,6 +11,7 @@ from psm_indexer.sources.record import Record, united
 from psm_indexer.sources.rows import Entry
 from psm_indexer.sources.urls import digest
 
+VARIANT_ID = "variant id"
 _SCHEMA = """
     CREATE TABLE firsts (id TEXT UNIQUE, line INTEGER, record BLOB);
     CREATE TABLE others (id TEXT, record BLOB);
@@ -26,14 +28,39 @@ class Documents:
         database.executescript(_SCHEMA)
 
     def add(self, file: str, entry: Entry, default_id: str) -> None:
-        record, is_named = entry.record, bool(entry.record.id)
-        record.id = record.id or default_id
-        query = "SELECT id FROM aliases WHERE alias = ?"
-        if entry.parent and (parent := self._database.execute(query, (entry.parent,)).fetchone()):
-            self._continue(parent[0], record)
+        record, family, is_named = entry.record, entry.family, bool(entry.record.id)
+        if family.group:
+            record.fields |= {VARIANT_ID: record.id} if is_named else {}
+            record.id, is_named = path_id(family.group), True
+        if product := self._product_of(entry):
+            self._continue(product, record)
             return
-        for alias in entry.aliases:
-            self._database.execute("REPLACE INTO aliases VALUES (?, ?)", (alias, record.id))
+        record.id = record.id or default_id
+        self._add_first(file, entry, is_named)
+        names = [*family.aliases, family.key and f"key:{family.key}", family.group and f"group:{record.id}"]
+        self._database.executemany("REPLACE INTO aliases VALUES (?, ?)", ((name, record.id) for name in names if name))
+
+    def _product_of(self, entry: Entry) -> str:
+        """The id of the earlier row whose variant this is."""
+        record, family = entry.record, entry.family
+        if family.group:
+            return record.id if self._first(record.id) else ""
+        if not (product := self._aliased(family.parent)) and family.key:
+            product = self._aliased(f"key:{family.key}")
+            first = self._first(product)
+            return product if first and record.id in ("", product) and record.location in ("", first.location) else ""
+        return product
+
+    def _aliased(self, alias: str) -> str:
+        found = alias and self._database.execute("SELECT id FROM aliases WHERE alias = ?", (alias,)).fetchone()
+        return str(found[0]) if found else ""
+
+    def _first(self, id: str) -> Record | None:
+        found = id and self._database.execute("SELECT record FROM firsts WHERE id = ?", (id,)).fetchone()
+        return unpacked(found[0]) if found else None
+
+    def _add_first(self, file: str, entry: Entry, is_named: bool) -> None:
+        record = entry.record
         while not self._database.execute(
             "INSERT OR IGNORE INTO firsts VALUES (?, ?, ?)", (record.id, entry.line, packed(record))
         ).rowcount:
@@ -59,7 +86,11 @@ class Documents:
         for id, first in self._database.execute("SELECT id, record FROM firsts ORDER BY rowid"):
             query = "SELECT record FROM others WHERE id = ? ORDER BY rowid"
             others = self._database.execute(query, (id,)) if has_others else ()
-            yield united([unpacked(first), *(unpacked(other) for (other,) in others)])
+            rows = [unpacked(first), *(unpacked(other) for (other,) in others)]
+            whole = united(rows)
+            if len(rows) > 1 and self._aliased(f"group:{id}"):
+                whole.title = _shared_start([row.title for row in rows if row.title])
+            yield whole
 
     def _continue(self, id: str, record: Record) -> None:
         self._database.execute("INSERT INTO others VALUES (?, ?)", (id, packed(record)))
@@ -72,6 +103,14 @@ def packed(record: Record) -> bytes:
 
 def unpacked(data: bytes) -> Record:
     return Record(**marshal.loads(data))
+
+
+def _shared_start(titles: list[str]) -> str:
+    """`Shirt - S` and `Shirt - M` give `Shirt`. The first title stays if they share less than half of it."""
+    words = [title.split() for title in titles] or [[]]
+    shared = [first for first, *_ in takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))]
+    is_enough = len(words[0]) > len(shared) >= len(words[0]) / 2
+    return " ".join(shared).rstrip(" ,-–/|:(") if is_enough else " ".join(words[0])
 
 
 def _continues(first: Record, later: Record, is_named: bool) -> bool:

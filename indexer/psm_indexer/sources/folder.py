@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from psm_es.errors import PsmError
 from psm_indexer.sources.cleaning import distinct
 from psm_indexer.sources.filetypes import DEVELOPED, RAW, extension_of, is_image
+from psm_indexer.sources.flickr import RECORD_NAME, FlickrRecords
 from psm_indexer.sources.ids import path_id, printable
 from psm_indexer.sources.keywords import names_in
 from psm_indexer.sources.record import PASSED_OVER, Note, Record
@@ -32,7 +33,7 @@ def read_folder(folder: str, folder_tags: bool) -> Iterator[Record | Note]:
     """Each folder's files in order of name, then its sub-folders."""
     root, real_root = os.path.abspath(folder), os.path.realpath(folder)
     outside: set[str] = set()
-    pending = [(root, "", False)]
+    pending, flickr = [(root, "", False)], FlickrRecords(root)
     while pending:
         directory, prefix, linked = pending.pop()
         if linked and not _is_new(os.path.realpath(directory), real_root, outside):
@@ -41,7 +42,10 @@ def read_folder(folder: str, folder_tags: bool) -> Iterator[Record | Note]:
         files, folders, broken = _listing(directory)
         base = os.path.join(directory, "")
         yield from (Note("link", base + name, "not followed: it leads nowhere") for name in broken)
-        yield from _records(base, prefix, files, broken, folder_tags)
+        for item in _records(base, prefix, files, broken, folder_tags):
+            if isinstance(item, Record):
+                item.sidecars += flickr.of(item.location[len(base) :])
+            yield item
         pending += [(base + name, f"{prefix}{name}/", linked or is_link) for name, is_link in reversed(folders)]
 
 
@@ -107,7 +111,7 @@ def _records(base: str, prefix: str, files: list[str], broken: list[str], folder
             add_folder_tags(record, prefix)
         yield record
     for name in files:
-        if name not in images and name not in used:
+        if name not in images and name not in used and not RECORD_NAME.fullmatch(name):
             yield Note(PASSED_OVER, base + name, printable(extension_of(name)))
 
 

@@ -30,6 +30,7 @@ _SCHEMA = """
     CREATE INDEX by_stem ON files (stem);
     CREATE TABLE words (record INTEGER, place TEXT, words BLOB);
     CREATE INDEX by_record ON words (record);
+    CREATE TABLE withdrawn (record INTEGER PRIMARY KEY);
     CREATE TABLE ids (id TEXT PRIMARY KEY, place TEXT) WITHOUT ROWID;
 """
 
@@ -48,6 +49,8 @@ def read_joined(folder: str, sheets: Sequence[Table], folder_tags: bool) -> Iter
         for number, stored in database.execute("SELECT rowid, record FROM records ORDER BY rowid"):
             query = "SELECT place, words FROM words WHERE record = ? ORDER BY rowid"
             rows = database.execute(query, (number,)).fetchall()
+            if not rows and database.execute("SELECT 1 FROM withdrawn WHERE record = ?", (number,)).fetchone():
+                continue
             record = united([*(unpacked(words) for _, words in rows), unpacked(stored)])
             _claim(database, record.id, rows[0][0] if rows else "")
             yield record
@@ -69,12 +72,15 @@ def _add_sheet(database: sqlite3.Connection, sheet: Table, folder: str) -> Itera
         if isinstance(entry, Note):
             yield entry
             continue
-        for path in entry.paths or [""]:
+        for path in dict.fromkeys(entry.paths or [""]):
             locations = [each for base in bases for each in locate(sheet.path, entry.line, path, base)]
             if len(matches := _matches(database, locations, path)) == 1:
-                _add_words(database, sheet.path, entry, path, *matches[0])
+                if entry.withdrawn:
+                    database.execute("INSERT OR IGNORE INTO withdrawn VALUES (?)", (matches[0][1],))
+                else:
+                    _add_words(database, sheet.path, entry, path, *matches[0])
                 matched += 1
-            else:
+            elif not entry.withdrawn:
                 cause = "several files match: add the folder to the path" if matches else "no file matches"
                 example = example or f"line {entry.line}, {printable(public(path))!r}: {cause}"
                 yield Note("unmatched row", printable(public(path)), f"{sheet.path}, line {entry.line}: {cause}")
@@ -99,7 +105,7 @@ def _matches(database: sqlite3.Connection, locations: list[str], typed: str) -> 
 def _add_words(
     database: sqlite3.Connection, sheet: str, entry: Entry, path: str, file: int, record: int, earlier: int | None
 ) -> None:
-    if earlier is not None and not entry.record.captions:
+    if earlier is not None and not (entry.record.captions or any(entry.family)):
         raise PsmError(f"{sheet}, line {entry.line}: {path!r} is repeated from line {earlier}. Merge the rows.")
     # Each file of a folder is a document, so a row's id can only be that of its first.
     words = entry.record if path == entry.paths[0] else replace(entry.record, id="")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from psm_es.text.words import is_common_plural, is_ordinary, tokens
-from psm_indexer.sources.cleaning import distinct, split_tags
+from psm_indexer.sources.cleaning import LIFE_DATES, distinct, split_tags
 
 PREDICTED_BRANCH = "psm-es predicted"
 """`export` writes predictions under this keyword. Read back, they would teach the model its own guesses."""
@@ -31,10 +31,15 @@ def levelled(keyword: str) -> str:
 
 
 def names_in(keywords: Iterable[str]) -> list[str]:
-    """The names in `People|Marie Curie`, `People/Friends/Tilda` and `People > Bo`; none in `People|Children`."""
+    """The names in `People|Marie Curie`, `People/Friends/Tilda` and `People > Bo`; none in `People|Children`.
+
+    A library's `Curie, Marie, 1867-1934` is one too.
+    """
     names: list[str] = []
     for keyword in keywords:
-        if _PEOPLE_BRANCH.search(keyword):
+        if (dates := LIFE_DATES.search(keyword)) and "," in (name := split_tags([keyword])[-1])[: dates.start()]:
+            names.append(name)
+        elif _PEOPLE_BRANCH.search(keyword):
             levels = split_tags([levelled(keyword)])
             start = next((place for place, level in enumerate(levels) if _PEOPLE_BRANCH.fullmatch(level)), len(levels))
             names += _names_among(levels[start + 1 :])

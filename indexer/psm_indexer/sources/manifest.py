@@ -24,7 +24,7 @@ MAX_IMAGES = 32
 
 
 def read_manifest(table: Table, folder_tags: bool) -> Iterator[Record | Note]:
-    base = os.path.join(os.path.dirname(os.path.abspath(table.path)), "")
+    base = os.path.join(os.path.abspath(table.folder or os.path.dirname(table.path)), "")
     real_base = os.path.join(os.path.realpath(base), "")
     with closing(scratch_database()) as database:
         documents, names = Documents(database), Names(database)
@@ -42,6 +42,8 @@ def read_manifest(table: Table, folder_tags: bool) -> Iterator[Record | Note]:
         for entry in read_entries(table):
             if isinstance(entry, Note):
                 yield entry
+                continue
+            if entry.withdrawn:
                 continue
             record = entry.record
             record.locations = list(dict.fromkeys(find(entry, path) for path in entry.paths))

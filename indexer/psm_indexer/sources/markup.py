@@ -1,4 +1,4 @@
-"""The text in the HTML that shops keep in their cells."""
+"""The text in the HTML and shortcodes that shops keep in their cells."""
 
 import html
 import re
@@ -8,13 +8,19 @@ _INLINE = ("a", "b", "em", "font", "i", "span", "strong", "sub", "sup", "u")
 _BLOCKS = ("br", "div", "h[1-6]", "img", "li", "meta", "ol", "p", "table", "ul")
 _ELEMENT = re.compile(rf"</?({'|'.join(_INLINE + _BLOCKS)})(\s[^<>]*)?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(\w{2,8}|#\d+|#x[\da-fA-F]+);")
+_SHORTCODE = re.compile(
+    r"""\[(/[a-z][\w-]*|[a-z]+_\w+[^][]*|[a-z][\w-]* [\w-]+=[^][]*|([a-z][\w-]*)(?=\][^][]*\[/\2\]))\]"""
+)
+"""WordPress's `[vc_row]`, `[gallery ids="1"]` and `[b]..[/b]`. A cataloguer's `[sic]` is none."""
 _UNREAD = ("script", "style")
 
 
 def without_markup(text: str) -> str:
     """Text that has none of the usual elements, such as `a < b` or `<script>`, keeps its angle brackets."""
+    if "[" in text and (bare := _SHORTCODE.sub(" ", text)) != text:
+        text = " ".join(bare.split())
     if "<" not in text or not _ELEMENT.search(text):
-        return unescaped(text)
+        return _unescaped(text)
     reader = _Reader()
     # WooCommerce writes each line end as a backslash and an n. The parser has no use for `<![`, and may refuse it.
     reader.feed(text.replace("\\n", " ").replace("<![", "<!-"))
@@ -22,7 +28,7 @@ def without_markup(text: str) -> str:
     return " ".join("".join(reader.pieces).split())
 
 
-def unescaped(text: str) -> str:
+def _unescaped(text: str) -> str:
     """Only whole entities: `html.unescape` alone would also change `R&not`."""
     return _ENTITY.sub(lambda found: html.unescape(found[0]), text) if "&" in text else text
 

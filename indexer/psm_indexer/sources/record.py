@@ -7,6 +7,7 @@ from psm_indexer.sources.cleaning import distinct
 Scalar = str | int | float | bool
 SKIPPED = "skipped"
 """The kind of note for an image that could not be used."""
+NOT_FOR_SALE = "not for sale"
 PASSED_OVER = "passed over"
 """The kind of note for a file that is no image. Its reason is its extension."""
 
@@ -33,11 +34,13 @@ class Record:
     """The locations of its images after the first."""
     broader: list[tuple[str, str]] = field(default_factory=list)
     """From hierarchical keywords: a tag, and the one above it."""
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    """The values of the columns that are predicted where they are empty."""
 
     @property
     def facts(self) -> dict[str, object]:
-        """For its stamp, which stays what it was before records had a hierarchy."""
-        return {name: value for name, value in vars(self).items() if value or name != "broader"}
+        """For its stamp, which a kind of fact that it lacks does not change."""
+        return {name: value for name, value in vars(self).items() if value or name not in ("broader", "attributes")}
 
     @property
     def locations(self) -> list[str]:
@@ -80,5 +83,7 @@ def united(records: list[Record]) -> Record:
         fields={name: list(items) if len(items) > 1 else next(iter(items)) for name, items in values.items()},
         sidecars=next((record.sidecars for record in records if record.location), []),
     )
+    for name, held in (item for record in records for item in record.attributes.items()):
+        whole.attributes[name] = distinct(whole.attributes.get(name, []) + held)
     whole.locations = list(dict.fromkeys(location for record in records for location in record.locations))
     return whole

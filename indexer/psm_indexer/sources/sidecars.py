@@ -9,10 +9,9 @@ from psm_indexer.sources.ids import printable
 EXTENSIONS = ("xmp", "json", "txt")
 _TAKEOUT_LENGTH = 46
 """Google Takeout cuts a sidecar's name here, before any counter and `.json`."""
-_TAKEOUT_COPY = re.compile(
-    r"(?P<stem>.*?)(-(edited|bearbeitet|modifié|editado|modificato|bewerkt|edytowane))?(?P<counter>\(\d+\))?",
-    re.IGNORECASE | re.DOTALL,
-)
+_TAKEOUT_COUNTER = re.compile(r"(.*?)(\(\d+\))?\Z", re.DOTALL)
+_TAKEOUT_EDITED = re.compile(r" ?-[^\d_-]+$")
+"""`-edited`, in the account's language."""
 
 Find = Callable[[str], str | None]
 """The real name of a file in one folder, given its name in any letter case or normal form."""
@@ -34,10 +33,10 @@ def folded(name: str) -> str:
 
 def _takeout_names(name: str, stem: str) -> Iterator[str]:
     """`a(1).jpg` is described by `a.jpg(1).json`, and `a-edited.jpg` by the sidecar of `a.jpg`."""
-    readings = [(stem, "")]
-    if (copy := _TAKEOUT_COPY.fullmatch(stem)) and copy["stem"] != stem:
-        readings.append((copy["stem"], copy["counter"] or ""))
-    for original, counter in readings:
+    copy, counter = _TAKEOUT_COUNTER.findall(stem)[0]
+    for original, counted in dict.fromkeys([(stem, ""), (copy, counter), (_TAKEOUT_EDITED.sub("", copy), counter)]):
         whole = original + name[len(stem) :]
-        for start in (f"{whole}.supplemental-metadata", whole, original):
-            yield from (f"{cut}{counter}.json" for cut in dict.fromkeys((start, start[:_TAKEOUT_LENGTH])))
+        # `beach.json` may be any program's, and says nothing of `beach-hut.jpg`.
+        is_meant = original in (stem, copy) or any(map(str.isdigit, original))
+        for start in (f"{whole}.supplemental-metadata", whole, *[original] * is_meant):
+            yield from (f"{cut}{counted}.json" for cut in dict.fromkeys((start, start[:_TAKEOUT_LENGTH])))

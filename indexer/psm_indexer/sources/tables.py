@@ -1,4 +1,4 @@
-"""The rows of a CSV, TSV, xlsx, JSON Lines or COCO file, by column name."""
+"""The rows of a CSV, TSV, xlsx, JSON or JSON Lines file, by column name."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,13 +9,11 @@ from pathlib import Path
 
 from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
-from psm_indexer.sources import grid
-from psm_indexer.sources.coco import coco_rows, is_coco
-from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column, path_column
+from psm_indexer.sources import grid, instagram, json_files
+from psm_indexer.sources.columns import MAX_COLUMNS, Roles, find_roles, missing_column
 from psm_indexer.sources.filetypes import IMAGE_ENDING
+from psm_indexer.sources.layout import SAMPLE_ROWS, Layout, layout_of
 
-SAMPLE_ROWS = 200
-"""The path column is judged by its values in this many rows."""
 UNNAMED = "unnamed"
 """The name of a JSON key that is empty, which the engine would refuse."""
 _DELIMITERS = ",;\t|"
@@ -30,12 +28,15 @@ class Table:
 
     path: str
     chosen: Mapping[str, str]
-    """The owner's column name for any of the roles."""
+    """The owner's column names for any of the roles."""
     encoding: str = ""
     folder: str = ""
     """The folder from which its paths count, if that is not its own."""
+    keeps_drafts: bool = False
     roles: dict[str, str] = field(default_factory=dict)
     """Reading fills this with the role of each column that has one."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """And this with what a column's values showed."""
 
 
 @dataclass
@@ -43,26 +44,26 @@ class Row:
     line: int
     values: dict[str, object]
     roles: Roles
+    layout: Layout
 
 
 def read_rows(table: Table) -> Iterator[Row]:
-    rows, chosen = _values(table), dict(table.chosen)
+    rows = _values(table)
     sample = list(islice(rows, SAMPLE_ROWS))
-    folder = table.folder or str(Path(table.path).parent)
-    if "path" not in chosen and (name := path_column([values for _, values in sample], chosen, folder)):
-        chosen["path"] = name
-    found: set[str] = set()
+    layout = layout_of([values for _, values in sample], table.chosen, table.folder or str(Path(table.path).parent))
+    table.reasons.update(layout.reasons)
+    names: dict[str, None] = {}
     row = None
     for line, values in chain(sample, rows):
         if row and row.values.keys() == values.keys():
-            row = Row(line, values, row.roles)
+            row = Row(line, values, row.roles, layout)
         else:
-            row = Row(line, values, find_roles(values, chosen))
-            found.update(row.roles)
-            table.roles.update({name: role for role, names in row.roles.items() for name in names})
+            row = Row(line, values, layout.roles(values), layout)
+            names.update(dict.fromkeys(values))
+            table.roles.update({name: role for role, named in row.roles.items() for name in named})
         yield row
     # A row of JSON may leave out any key, so only the end shows that a column is missing.
-    if sample and (problem := missing_column(found, sample[0][1], chosen)):
+    if sample and (problem := missing_column(names, layout.chosen)):
         raise PsmError(f"{table.path}, line {sample[0][0]}: {problem}")
 
 
@@ -71,8 +72,12 @@ def _values(table: Table) -> Iterator[Values]:
     if path.lower().endswith(grid.WORKBOOKS):
         with grid.workbook_grid(path, rank) as cells:
             yield from _named(path, cells)
-    elif path.lower().endswith(".json") and is_coco(path, table.encoding):
-        yield from enumerate(coco_rows(path, table.encoding), 1)
+    elif path.lower().endswith(".json") and json_files.is_coco(path, table.encoding):
+        yield from enumerate(json_files.coco_rows(path, table.encoding), 1)
+    elif path.lower().endswith(".json") and (prefix := json_files.place_of_rows(path, table.encoding)) is not None:
+        for number, item in enumerate(json_files.objects(path, table.encoding, prefix), 1):
+            rows = instagram.post_rows(item, path) if instagram.is_post(item) else [_flat(item)]
+            yield from ((number, row) for row in rows)
     else:
         with grid.open_lines(path, table.encoding) as lines:
             head = list(islice(lines, grid.HEADER_ROWS))

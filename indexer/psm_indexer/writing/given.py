@@ -37,7 +37,7 @@ def describe(
     ]
     reasons = [(note.kind, note.reason) for note in notes]
     said = Description(record.title, record.tags, record.captions, record.people, record.context, record.page, reasons)
-    said.broader = record.broader
+    said.broader, said.attributes = record.broader, record.attributes
     return Document(record.id, stamp, images, said)
 
 

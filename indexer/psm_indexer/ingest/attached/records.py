@@ -8,7 +8,7 @@ from psm_es.document.values import values_at
 from psm_es.engine.dialect import Json
 from psm_es.store.source import FieldSpec, SourceSpec, image_fields
 from psm_indexer.features.locations import Locations
-from psm_indexer.sources.cleaning import as_list, as_text, distinct, is_boilerplate, split_tags
+from psm_indexer.sources.cleaning import as_list, as_text, distinct, has_commas_in_terms, is_boilerplate, split_tags
 from psm_indexer.sources.keywords import levelled, names_in, pairs_in
 from psm_indexer.sources.record import Record
 from psm_indexer.sources.roles import Role, field_roles, stated_roles
@@ -48,6 +48,14 @@ def _is_listed(hit: Json, path: str) -> bool:
     return any(isinstance(each, dict) and isinstance(each.get(name), list) for each in holders)
 
 
+def _keywords(cell: str) -> list[str]:
+    if isinstance(listed := as_list(cell), list):
+        return list(map(as_text, listed))
+    if has_commas_in_terms([cell]):
+        return cell.split(";" if ";" in cell else "|")
+    return _KEYWORDS.split(cell)
+
+
 def _add_keywords(record: Record, keywords: list[str]) -> None:
     record.tags += split_tags([levelled(keyword) for keyword in keywords])
     record.people += names_in(keywords)
@@ -67,8 +75,7 @@ def record_of(hit: Json, source: SourceSpec, fields: dict[str, FieldSpec]) -> Re
         if role is Role.PEOPLE:
             record.people += split_tags([name for text in texts for name in text.split(";")])
         elif role is Role.TAGS:
-            cell = texts if len(texts) > 1 or _is_listed(hit, path) else as_list("".join(texts))
-            _add_keywords(record, list(map(as_text, cell)) if isinstance(cell, list) else _KEYWORDS.split(str(cell)))
+            _add_keywords(record, texts if len(texts) > 1 or _is_listed(hit, path) else _keywords("".join(texts)))
         elif role is Role.TITLE and texts:
             record.title = texts[0]
             record.captions += texts[1:]

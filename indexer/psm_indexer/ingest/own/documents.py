@@ -1,14 +1,11 @@
 """Records as documents of ours: with their pictures or, before those are encoded, with their words alone."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 
-from psm_es.document.schema import Document, is_url
+from psm_es.document.schema import Document
 from psm_es.engine import bulk
 from psm_es.engine.dialect import Json
-from psm_es.errors import BadImage, EngineError
-from psm_es.images.decoding import read_file
-from psm_es.images.formats import JPEG_START, open_image
+from psm_es.errors import EngineError
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import Features
 from psm_indexer.features.extraction import Outcome
@@ -16,20 +13,18 @@ from psm_indexer.features.locations import Locations
 from psm_indexer.ingest.own.columns import Columns
 from psm_indexer.ingest.own.listing import INCOMPLETE, PENDING, Change
 from psm_indexer.ingest.run import Run
+from psm_indexer.metadata import UNREAD_SIDECAR, with_metadata
+from psm_indexer.metadata.head import is_file, words_of_file
 from psm_indexer.sources.record import Note, Record
 from psm_indexer.writing.given import describe
 from psm_indexer.writing.own import column_values
 
 Made = tuple[Json, Document]
 """The owner's part of a document, and ours."""
-JPEG_HEAD = 1 << 18
-"""A JPEG's words come before its pixels, which mostly begin within this many bytes."""
 _UNREAD = Features("", b"", 0, 0, "")
 
 
 def with_pictures(run: Run, batch: list[Change], seen: Mapping[str, Outcome], columns: Columns) -> Iterator[Made]:
-    from psm_indexer.metadata import UNREAD_SIDECAR, with_metadata
-
     pointer = run.lease.pointer
     places = Locations.of(pointer)
     for change in batch:
@@ -62,31 +57,9 @@ def with_pictures(run: Run, batch: list[Change], seen: Mapping[str, Outcome], co
 
 def without_pictures(record: Record, pointer: Pointer, columns: Columns) -> Made:
     """What is wrong with its files is reported when they are encoded."""
-    from psm_indexer.metadata import with_metadata
-
     record, _ = with_metadata(record, words_of_file(record), pointer.source["stock_texts"])
     pictures = dict.fromkeys(map(Locations.of(pointer).reference, record.locations), _UNREAD)
     return _made(record, pictures, PENDING, [], pointer, columns)
-
-
-def is_file(location: str) -> bool:
-    return bool(location) and not is_url(location)
-
-
-def words_of_file(record: Record) -> bytes:
-    """As much of its image as holds the metadata. Empty if that is not a file that can be read."""
-    with suppress(BadImage):
-        if is_file(record.location):
-            head = read_file(record.location, JPEG_HEAD)
-            return head if len(head) < JPEG_HEAD or _reaches_pixels(head) else read_file(record.location)
-    return b""
-
-
-def _reaches_pixels(head: bytes) -> bool:
-    """Opening a JPEG reads all that comes before them."""
-    with suppress(Exception):  # Parsers report a cut with almost every type of exception.
-        return head.startswith(JPEG_START) and bool(open_image(head).size)
-    return False
 
 
 def write_documents(run: Run, made: Sequence[Made], columns: Columns) -> dict[str, EngineError]:

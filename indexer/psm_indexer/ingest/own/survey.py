@@ -10,10 +10,11 @@ from psm_es.store.source import SourceSpec
 from psm_indexer.features.locations import decoded, shown
 from psm_indexer.ingest.own.column_types import Tally
 from psm_indexer.ingest.own.columns import Columns
-from psm_indexer.ingest.own.documents import is_file, words_of_file
 from psm_indexer.ingest.own.listing import Listing
 from psm_indexer.ingest.own.removal import looks_unmounted
 from psm_indexer.ingest.run import Notes
+from psm_indexer.metadata import texts_inside, with_metadata
+from psm_indexer.metadata.head import is_file, words_of_file
 from psm_indexer.progress import Progress
 from psm_indexer.sources import Source, read_source
 from psm_indexer.sources.record import PASSED_OVER, SKIPPED, Note, Record
@@ -32,11 +33,14 @@ class Survey:
     columns: Columns
     roles: dict[str, str]
     """The role of each column that has one."""
+    reasons: dict[str, str]
+    """What a column's values showed."""
     passed_over: Counter[str]
     """The files that are no images, by extension."""
 
     def summary(self) -> Json:
-        return {"columns": self.columns.summary(), "passed_over": dict(self.passed_over.most_common())}
+        read = {"columns": self.columns.summary(), "roles": self.roles, "reasons": self.reasons}
+        return read | {"passed_over": dict(self.passed_over.most_common())}
 
     def advice_on_words(self) -> str:
         """For a source in which no words were found."""
@@ -50,7 +54,8 @@ class Survey:
 def survey(spec: SourceSpec, listing: Listing, progress: Progress) -> Survey:
     """Fills the listing."""
     path, types = decoded(spec["path"]), spec["column_types"]
-    source = Source(path, decoded(spec["sheet"]) or None, spec["folder_tags"], spec["columns"], spec["encoding"])
+    sheet, root = decoded(spec["sheet"]) or None, decoded(spec["image_root"])
+    source = Source(path, sheet, spec["folder_tags"], spec["columns"], spec["encoding"], root, spec["keeps_drafts"])
     notes, tally, passed_over = Notes(), Tally(types), Counter[str]()
     for item in read_source(source):
         if isinstance(item, Record):
@@ -71,15 +76,14 @@ def survey(spec: SourceSpec, listing: Listing, progress: Progress) -> Survey:
         column = next((name for name, role in source.roles.items() if role == "path"), "")
         raise PsmError(
             f"None of the images in {shown(path)} exists{example}. If they are on a share, is that mounted? "
+            "If their paths count from another folder, give it as --image-root. "
             f"If {column!r} is the wrong column, name the right one with --path-column."
         )
-    return Survey(notes, Columns(tally.types()), source.roles, passed_over)
+    return Survey(notes, Columns(tally.types()), source.roles, source.reasons, passed_over)
 
 
 def stock_texts(listing: Listing) -> list[str]:
     """The titles and captions that are inside most files, and so say nothing about one picture."""
-    from psm_indexer.metadata import texts_inside
-
     files = [record for record in listing.first(STOCK_SAMPLE, at_random=True) if is_file(record.location)]
     if len(files) < LEAST_STOCK_SAMPLE:
         return []
@@ -89,8 +93,6 @@ def stock_texts(listing: Listing) -> list[str]:
 
 def preview(found: Survey, listing: Listing) -> Json:
     """How each column and the first few documents would be read."""
-    from psm_indexer.metadata import with_metadata
-
     stock, rows = stock_texts(listing), []
     for listed in listing.first(PREVIEWED):
         record, _ = with_metadata(listed, words_of_file(listed), stock)
@@ -102,4 +104,4 @@ def preview(found: Survey, listing: Listing) -> Json:
     counts = {"count": listing.count, "notes": dict(found.notes.counts), "skipped": found.notes.of_kind(SKIPPED)}
     lacks_words = found.roles and {"title", "tags", "captions", "people"}.isdisjoint(found.roles.values())
     advice = {"no_words": found.advice_on_words()} if lacks_words else {}
-    return {**counts, "roles": found.roles, **found.summary(), "rows": rows, **advice}
+    return {**counts, **found.summary(), "rows": rows, **advice}

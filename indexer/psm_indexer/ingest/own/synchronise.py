@@ -54,6 +54,8 @@ class IndexOptions:
     column_types: Mapping[str, str] = field(default_factory=dict)
     """They add to those that the collection had. An empty type leaves a column to its cells again."""
     encoding: str | None = None
+    image_root: str | None = None
+    keeps_drafts: bool | None = None
     hosts: Sequence[str] = ()
     limit: int | None = None
     moved: bool = False
@@ -85,7 +87,9 @@ def index_source(
         with writing_run(collection, progress) as lease:
             # Again, because another run may have made the collection since.
             source = _source(collection.name, lease.pointer, path.resolve(), options)
-            lease.commit(Pointer.reading_from, source | {"lacks_line_end": is_cut}, options.index_settings)
+            attributes = [name for name, role in found.roles.items() if role == "attribute"]
+            source |= {"lacks_line_end": is_cut, "attribute_fields": attributes}
+            lease.commit(Pointer.reading_from, source, options.index_settings)
             request_model(lease, space, options.model_options)
             run = Run(lease, found.notes, progress)
             _synchronise(run, listing, found.columns, options, home)
@@ -133,7 +137,7 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
                 f"For a second collection:  {command} --name NEW-NAME\n"
                 f"If the source has moved:  {command} --name {name} --moved"
             )
-    sheet = encoded(str(Path(options.sheet).resolve())) if options.sheet else options.sheet
+    sheet, root = (encoded(str(Path(each).resolve())) if each else each for each in (options.sheet, options.image_root))
     types = before.get("column_types", {}) | {name.casefold(): type for name, type in options.column_types.items()}
     return {
         "path": encoded(str(path)),
@@ -141,6 +145,8 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
         "sheet": before.get("sheet", "") if sheet is None else sheet,
         "folder_tags": before.get("folder_tags", False) if options.folder_tags is None else options.folder_tags,
         "columns": dict(options.columns) or ({} if sheet == "" else before.get("columns", {})),
+        "image_root": before.get("image_root", "") if root is None else root,
+        "keeps_drafts": before.get("keeps_drafts", False) if options.keeps_drafts is None else options.keeps_drafts,
         "column_types": {name: type for name, type in types.items() if type},
         "encoding": options.encoding or before.get("encoding", ""),
         "stock_texts": before.get("stock_texts", []),

@@ -1,8 +1,9 @@
-"""COCO's JSON, streamed as one row for each image with its captions and categories."""
+"""A manifest that is one JSON value, streamed: a list of objects, or COCO's images with their annotations."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import ijson
@@ -10,13 +11,15 @@ import numpy as np
 
 from psm_es.errors import PsmError
 from psm_indexer.sources.cleaning import as_text
-from psm_indexer.sources.grid import open_text
+from psm_indexer.sources.filetypes import IMAGE_ENDING
+from psm_indexer.sources.grid import MAX_LINE, open_text
 from psm_indexer.sources.ids import scratch_database
 
 _PIECE = 1 << 16
 MAX_DEPTH = 100
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+_OBJECT_A_LINE = re.compile(r"\{.*\}[ \t]*[\r\n]\s*\{")
 _KEPT = ("file_name", "id", "width", "height", "date_captured")
 
 
@@ -33,36 +36,54 @@ def is_coco(path: str, encoding: str) -> bool:
         return False
 
 
+def place_of_rows(path: str, encoding: str) -> str | None:
+    """The prefix of a file's rows: its first list of objects, or else its one object. None if it is JSON Lines."""
+    with open_text(path, encoding) as file:
+        head = file.read(MAX_LINE).strip()
+    if not head.startswith(("{", "[")) or _OBJECT_A_LINE.match(head):
+        return None
+    for prefix, event, value in _parsed(ijson.parse, path, encoding):
+        if event == "start_map" and re.fullmatch(r"([^.]+\.)?item", prefix):
+            return str(prefix)
+        if event == "string" and "." not in prefix and IMAGE_ENDING.search(value):
+            break
+    return ""
+
+
 def coco_rows(path: str, encoding: str) -> Iterator[dict[str, object]]:
-    categories = {as_text(each.get("id")): each.get("name") for each in _objects(path, encoding, "categories")}
+    categories = {as_text(each.get("id")): each.get("name") for each in objects(path, encoding, "categories.item")}
     words = (
         (
             as_text(each.get("image_id")),
             as_text(each.get("caption")),
             as_text(categories.get(as_text(each.get("category_id")))),
         )
-        for each in _objects(path, encoding, "annotations")
+        for each in objects(path, encoding, "annotations.item")
     )
     with closing(scratch_database()) as database:
         database.execute("CREATE TABLE words (image TEXT, caption TEXT, tag TEXT)")
         database.executemany("INSERT INTO words VALUES (?, ?, ?)", words)
         database.execute("CREATE INDEX by_image ON words (image)")
-        for image in _objects(path, encoding, "images"):
+        for image in objects(path, encoding, "images.item"):
             query = "SELECT caption, tag FROM words WHERE image = ? ORDER BY rowid"
             found = database.execute(query, (as_text(image.get("id")),)).fetchall()
             row: dict[str, object] = {name: image.get(name) for name in _KEPT}
             yield row | {"captions": [caption for caption, _ in found], "tags": [tag for _, tag in found]}
 
 
-def _objects(path: str, encoding: str, name: str) -> Iterator[dict[str, Any]]:
-    return (item for item in _items(path, encoding, f"{name}.item") if isinstance(item, dict))
+def objects(path: str, encoding: str, prefix: str) -> Iterator[dict[str, Any]]:
+    return (item for item in _items(path, encoding, prefix) if isinstance(item, dict))
 
 
 def _items(path: str, encoding: str, prefix: str) -> Iterator[Any]:
+    return _parsed(partial(ijson.items, prefix=prefix), path, encoding)
+
+
+def _parsed(parse: Callable[..., Iterator[Any]], path: str, encoding: str) -> Iterator[Any]:
     try:
         with open_text(path, encoding) as file:
             pieces = _shallow(iter(lambda: file.read(_PIECE).encode(), b""), path)
-            yield from ijson.items(ijson.from_iter(pieces), prefix, use_float=True)
+            yield from parse(ijson.from_iter(pieces), use_float=True)
     except (ijson.JSONError, UnicodeError) as error:
         raise PsmError(f"{path} is not valid JSON: {str(error).splitlines()[0]}") from error
 
