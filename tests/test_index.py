@@ -380,7 +380,7 @@ def test_an_empty_key_is_indexed_and_a_refused_document_stops_no_other(site):
 def test_text_inside_most_files_is_searched_and_not_learned(site):
     for number, picture in enumerate(sorted(site.folder.glob("*.png"))):
         text = PngImagePlugin.PngInfo()
-        text.add_text("Description", "Scanned by Acme" if number % 6 else "A grey heron")
+        text.add_text("Description", "Scanned by Acme" if number >= 10 else "A grey heron")
         with Image.open(picture) as image:
             image.copy().save(picture, pnginfo=text)
     site.index()

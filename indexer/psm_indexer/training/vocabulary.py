@@ -92,15 +92,14 @@ def choose_vocabulary(
         key(word, language): word for word in earlier if word in sample.spellings.get(key(word, language), [word])
     }
     spellings |= {word: label(entry["term"]) for word, entry in entries.items()}
+    for name in preferred.keys() & uses.keys():
+        tags[preferred[name]] += tags[name]
+        uses[preferred[name]] += uses[name]
     if options.vocabulary:
-        used = {preferred.get(word, word) for word in uses}
         confirmed = sorted({word for picture in pictures for word in picture.confirmed} - preferred.keys())
-        words = [word for word in dict.fromkeys([*entries, *confirmed]) if reads_text or word in used]
+        words = [word for word in dict.fromkeys([*entries, *confirmed]) if reads_text or word in uses]
     else:
         least = {False: MENTIONS if len(pictures) > 200 else 2, True: PHRASE_MENTIONS}
-        for name in preferred.keys() & uses.keys():
-            tags[preferred[name]] += tags[name]
-            uses[preferred[name]] += uses[name]
         words = [word for word in uses if tags[word] or word in entries or uses[word] >= least[" " in word]]
         words = [word for word in words if word not in preferred]
         words.sort(key=lambda word: (-uses[word] - 2 * bool(tags[word]), word))
@@ -140,8 +139,12 @@ def choose_vocabulary(
         for column, word in enumerate(words)
         if from_text[column] and " " in word and all(part in columns for part in word.split())
     }
-    by_tags = np.array([TAGGED_SHARE * uses[word] <= tags[word] > 0 for word in words], bool)
-    tagged = described & ((counts - confirmations == 1) @ by_tags.astype(int) > 0)
+    # A tag outside the vocabulary also shows that its picture was tagged.
+    tag_words = {word for word in describing if TAGGED_SHARE * uses[word] <= tags[word] > 0}
+    by_tags = np.array([word in tag_words for word in words], bool)
+    tagged = np.array(
+        [any(p.terms[w] == 1 for w in (tag_words & p.terms.keys()) - p.confirmed) for p in pictures], bool
+    )
     # Where the few tags would teach less than the text, they are only more of it.
     by_tags &= (is_tag | (tagged.sum() >= FEW_TAGGED)) & tagged.any()
     typed = [entries[word]["term"] if word in entries else sample.typed.get(word, "") for word in words]
