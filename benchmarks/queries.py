@@ -22,7 +22,7 @@ from replay import embeddings
 
 TEXT_WEIGHT = 3
 FUSION_CONSTANT = 60
-COLUMNS = ("psm-es", "BM25", "Vector", "Fusion", "`query`", "`match`", "`hybrid`", "Our F1", "No hits")
+COLUMNS = ("psm-es", "BM25", "Fuzzy", "Vector", "Fusion", "`query`", "`match`", "`hybrid`", "Our F1", "No hits")
 
 
 class Peers:
@@ -41,11 +41,16 @@ class Peers:
         bulk.write(engine(), actions)
         engine().refresh(self.index)
 
-    def bm25(self, query):
+    def bm25(self, query, fuzziness=0):
         """An example stands for its own text."""
         text = f"{query['text']} {self.texts.get(query.get('like'), '')}"
         return self._allowed(
-            top(self.index, {"match": {"text": text}}, len(self.ids) if "split" in query else DEPTH), query
+            top(
+                self.index,
+                {"match": {"text": {"query": text, "fuzziness": fuzziness}}},
+                len(self.ids) if "split" in query else DEPTH,
+            ),
+            query,
         )
 
     def vector(self, query):
@@ -102,8 +107,9 @@ def run(folder, keep):
             if not relevant:
                 figures.append([*[0] * (len(COLUMNS) - 1), not hits])
                 continue
-            others = [peers.bm25(query), peers.vector(query)]
-            rankings = (first, *others, fused(*others), *hybrid_and_its_sides(ranker, query))
+            plain, nearest = peers.bm25(query), peers.vector(query)
+            fuzzy = plain if query.get("like") or "split" in query else peers.bm25(query, "AUTO")
+            rankings = (first, plain, fuzzy, nearest, fused(plain, nearest), *hybrid_and_its_sides(ranker, query))
             figures.append([*(ndcg(ranked, relevant) for ranked in rankings), f1(hits, relevant), not hits])
 
     means = by_class(queries, figures)

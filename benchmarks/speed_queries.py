@@ -162,7 +162,11 @@ def recall(mixed, queries):
     def planned(query, examples, context):
         return make_plan(query, examples, context, DEFAULT_STRICTNESS)
 
-    plans = [(kind, query, ranker._reading(*query, False, planned)) for kind, each in kinds.items() for query in each]
+    plans = [
+        (kind, query, ranker._reading(query[0], ranker._parts(query[1], None), False, planned))
+        for kind, each in kinds.items()
+        for query in each
+    ]
     # Only those with one reading, of plain words.
     asked = [
         (kind, query, plan, wanted)

@@ -5,12 +5,13 @@ import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, TypeVar
 
 from psm_es.document import fields, shown
 from psm_es.document.schema import Document, psm_of
+from psm_es.document.schema import Image as StoredImage
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import BadImage, NotFound, PsmError
@@ -19,9 +20,10 @@ from psm_es.query.clauses import constant, none_of
 from psm_es.query.compile import compile_plan
 from psm_es.query.context import Context
 from psm_es.query.cutoff import DEFAULT_STRICTNESS, LOOSER, make_plan
-from psm_es.query.examples import EncodedExample, Example, outside_example, stored_example
+from psm_es.query.examples import EncodedExample, Example, outside_example, read_example, stored_example, stored_file
 from psm_es.query.hybrid import hybrid
 from psm_es.query.reader import Query, read
+from psm_es.query.regions import Fractions, Region, split_region, with_region
 from psm_es.query.results.page import Page, find_hits, has_hits, results_of
 from psm_es.query.syntax import Part, parse
 from psm_es.query.vectors import Examples
@@ -73,6 +75,7 @@ class Ranker:
         name: str = "images",
         *,
         named_examples: Callable[[str], Example | None] = lambda _: None,
+        pictures: Callable[[StoredImage, Pointer], bytes] = stored_file,
         slow_lane: Callable[[], AbstractContextManager[object]] = nullcontext,
         on_search: Callable[[Searched], object] = lambda _: None,
     ) -> None:
@@ -82,12 +85,14 @@ class Ranker:
             client: Your own client, from `elasticsearch`, `elasticsearch8` or `opensearch-py`.
             name: The collection: the `--name` of `psm-es index`, or the index that was attached.
             named_examples: Asked first for each `like:NAME`. It returns a result of `example`, or None for an id.
+            pictures: Reads an indexed picture, for a region of it. The default reads files, and no URLs.
             slow_lane: Returns a context that is held while a query encodes or compares vectors, to limit those.
             on_search: Called after each `search`, for your metrics.
         """
         self.engine = client if isinstance(client, Engine) else Engine(client)
         self.collection = Collection(self.engine, name)
         self._named_examples = named_examples
+        self._pictures = pictures
         self.slow_lane = slow_lane
         self.weights = FITTED
         self._on_search = on_search
@@ -100,6 +105,7 @@ class Ranker:
         text: str = "",
         like: Like | Sequence[Like] = (),
         *,
+        region: Fractions | None = None,
         size: int = 20,
         offset: int = 0,
         all: bool = False,
@@ -116,6 +122,7 @@ class Ranker:
         Args:
             text: The query, as a person would type it.
             like: Example images: ids, image files' bytes or paths, or results of `example`.
+            region: Only this part of each example: left, top, width and height as fractions.
             size: How many hits to return.
             offset: How many hits to pass over. With `size` it may reach 10,000.
             all: Return every image, the nearest first, with no cut-off and with each copy on its own.
@@ -141,7 +148,7 @@ class Ranker:
                     found = looser
             return results_of(found, page, context), _kind(text, query)
 
-        results, kind = self._reading(text, like, literal, answer, portable=False)
+        results, kind = self._reading(text, self._parts(like, region), literal, answer, portable=False)
         is_empty = not (results["hits"] or results["more"] or offset)
         self._on_search(Searched(self.collection.name, kind, time.perf_counter() - began, is_empty))
         return results
@@ -151,6 +158,7 @@ class Ranker:
         text: str = "",
         like: Like | Sequence[Like] = (),
         *,
+        region: Fractions | None = None,
         all: bool = False,
         strictness: float | None = None,
         literal: bool = False,
@@ -161,6 +169,7 @@ class Ranker:
         Args:
             text: As for `search`.
             like: As for `search`.
+            region: As for `search`.
             all: Match every image, with no cut-off.
             strictness: From 0 for more hits to 1 for only the surest. The default is 0.5.
             literal: As for `search`.
@@ -173,7 +182,7 @@ class Ranker:
             ).clause()
 
         # A copy, because callers edit their DSL, and some clauses are constants.
-        return copy.deepcopy(self._reading(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, self._parts(like, region), literal, build))
 
     def hybrid(
         self,
@@ -181,6 +190,7 @@ class Ranker:
         text: str = "",
         like: Like | Sequence[Like] = (),
         *,
+        region: Fractions | None = None,
         strictness: float | None = None,
         literal: bool = False,
         filter: Sequence[Json] = (),
@@ -194,6 +204,7 @@ class Ranker:
                 result, not in here.
             text: As for `search`.
             like: As for `search`.
+            region: As for `search`.
             strictness: As for `query`. It does not cut your query's hits.
             literal: As for `search`.
             filter: Clauses that every hit of either side must pass.
@@ -203,13 +214,14 @@ class Ranker:
             plan = make_plan(ours, examples, context, _strictness(False, strictness))
             return hybrid(query, compile_plan(plan, context, filter).clause(), ours, context, filter)
 
-        return copy.deepcopy(self._reading(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, self._parts(like, region), literal, build))
 
     def rescore(
         self,
         text: str = "",
         like: Like | Sequence[Like] = (),
         *,
+        region: Fractions | None = None,
         window: int = 200,
         weight: float = RESCORE_WEIGHT,
         strictness: float | None = None,
@@ -223,6 +235,7 @@ class Ranker:
         Args:
             text: As for `search`.
             like: As for `search`.
+            region: As for `search`.
             window: How many of your hits are rescored. Keep it the same from page to page.
             weight: Our score, from 0 to 1, is multiplied by this and added to yours.
             strictness: Where the cut-off lies. A document without our field scores as one at the cut-off.
@@ -237,7 +250,7 @@ class Ranker:
             query = {"rescore_query": {"bool": {"should": either}}, "rescore_query_weight": weight}
             return {"window_size": window, "query": query | {"score_mode": "total"}}
 
-        return copy.deepcopy(self._reading(text, like, literal, build))
+        return copy.deepcopy(self._reading(text, self._parts(like, region), literal, build))
 
     def read_as(self, text: str, *, literal: bool = False) -> list[Step]:
         """Returns how a query is read, as `search` does, for a caller of `query` or `rescore`.
@@ -276,12 +289,29 @@ class Ranker:
 
         return self.consistently(details)
 
-    def example(self, image: Image | str, max_pixels: int | None = None) -> Example:
+    def fields_of(self, ids: Sequence[str], names: Iterable[str]) -> dict[str, Json]:
+        """Returns some fields of some documents, by their ids.
+
+        Args:
+            ids: The documents' ids, such as those of a page of hits.
+            names: The fields' names, in any case. One that is unknown or not shown is left out.
+        """
+
+        def read(live: Live) -> dict[str, Json]:
+            pointer = live.pointer.showing(names)
+            source = {"_source": list(pointer.fields) if pointer.attached else ["fields"]}
+            hits = self.engine.by_ids(pointer.index, ids, source) if ids and pointer.fields else ()
+            return {hit["_id"]: shown.owners_fields(hit.get("_source", {}), pointer, is_owner=False) for hit in hits}
+
+        return self.consistently(read)
+
+    def example(self, image: Image | str, max_pixels: int | None = None, region: Fractions | None = None) -> Example:
         """Encodes an image file once, for use in many queries.
 
         Args:
             image: The file's path or bytes.
             max_pixels: A larger image is refused. The default is 260 million, or Pillow's limit if that is lower.
+            region: As for `search`.
         """
         from psm_es.images import decoding
 
@@ -289,10 +319,9 @@ class Ranker:
             space = self.collection.generation(self.live().pointer).space
             try:
                 data = image if isinstance(image, bytes) else decoding.read_file(os.fspath(image))
-                picture = decoding.decode(data, space.side, max_pixels or decoding.MAX_PIXELS)
+                example = read_example(data, space, None if region is None else Region.of(region), max_pixels)
             except BadImage as error:
                 raise BadImage(str(error) if isinstance(image, bytes) else f"{image}: {error}") from error
-            example = Example(picture.image, decoding.content_hash(data))
             example.vector(space)
             return example
 
@@ -355,20 +384,34 @@ class Ranker:
                     raise
             live = self.live()
 
+    def _parts(self, like: Like | Sequence[Like], region: Fractions | None) -> list[str | Example]:
+        """Each example as a name or as a picture."""
+        items = [like] if isinstance(like, str | bytes | os.PathLike | Example) else like
+        part = None if region is None else Region.of(region)
+        if part and not items:
+            raise PsmError("A region needs an example picture.")
+
+        def prepared(item: Like) -> str | Example:
+            if isinstance(item, str):
+                return with_region(item, part)
+            return item.cut(part) if isinstance(item, Example) else self.example(item, region=part)
+
+        return list(map(prepared, items))
+
     def _reading(
         self,
         text: str,
-        like: Like | Sequence[Like],
+        like: Sequence[str | Example],
         literal: bool,
         use: Callable[[Query, Examples, Context], T],
         portable: bool = True,
     ) -> T:
         """Reads the query under the live model, and hands it to `use`."""
         parts, given = parse(text, literal), {}
-        for number, item in enumerate([like] if isinstance(like, str | bytes | os.PathLike | Example) else like):
+        for number, item in enumerate(like):
             name = item if isinstance(item, str) else f"image {number + 1}"
             if not isinstance(item, str):
-                given[name] = item if isinstance(item, Example) else self.example(item)
+                given[name] = item
             parts.append(Part(name, "like"))
 
         def work(live: Live) -> T:
@@ -388,11 +431,16 @@ class Ranker:
         if not context.generation.number:
             raise NotFound("Pictures can be compared once the first few hundred have been read. Words work already.")
         context.before_slow_work()
-        if example := given.get(part.value) or self._named_examples(part.value):
+        name, number, region = split_region(part.value)
+        if example := given.get(name) or self._named_examples(name):
             # Words ask for something other than the picture itself.
-            return outside_example(example, context, find_copies=not part.negated and not query.has_text)
-        document, hit = self.document(part.value, Live(context.pointer, context.generation))
-        return stored_example(document, psm_of(hit)["fold"], context)
+            return outside_example(example.cut(region), context, find_copies=not part.negated and not query.has_text)
+        document, hit = self.document(name, Live(context.pointer, context.generation))
+        if not (region and document.images):
+            return stored_example(document, psm_of(hit)["fold"], context)
+        data = self._pictures(document.images[min(number, len(document.images) - 1)], context.pointer)
+        cut = read_example(data, context.generation.space, region)
+        return replace(outside_example(cut, context, find_copies=False), id=document.id)
 
 
 def _kind(text: str, query: Query) -> str:

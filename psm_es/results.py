@@ -34,6 +34,8 @@ class Hit(Summary):
     picture: NotRequired[int]
     """For a document with several pictures: which of them matched, counting from 0."""
     why: NotRequired[list[Reason]]
+    fields: NotRequired[dict[str, Any]]
+    """Over HTTP: those in `--show-fields`, or those that the request names."""
 
 
 class Step(TypedDict):

@@ -317,7 +317,7 @@ def test_a_viewer_searches_and_gets_originals_only_if_the_owner_shares_them(shar
     for path in ("/?q=red", "/image?id=red-dots-1&q=red", "/words", "/concepts"):
         reply = web.get(path, auth=viewer)
         assert reply.status_code == 200
-        for withheld in ("data-teach", "data-rename", 'class="select"', "/original", str(shared.folder)):
+        for withheld in ("data-teach", "data-rename", "Word to teach", "/original", str(shared.folder)):
             assert withheld not in reply.text, path
     assert str(shared.folder) in web.get("/image?id=red-dots-1", auth=owner).text
     for path in ("/api/teach", "/api/rename", "/api/retrain", "/api/enrich"):

@@ -2,16 +2,20 @@
 
 import base64
 import io
+import json
 import os
 import re
 import shutil
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
+from zipfile import ZipFile
 
 import pillow_heif
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from werkzeug import Response
 
@@ -240,12 +244,15 @@ def test_a_round_of_teaching_has_progress_and_an_end(page, shop):
     first, second, *others = shown(page)
     for _ in range(2):
         page.locator(f"[data-id={first}] [data-teach=yes]").click()
+    said(page, "nothing changed")
+    expect(page.get_by_role("button", name="Undo")).to_be_hidden()
     page.locator(f"[data-id={second}] [data-teach=no]").click()
     expect(page.locator("#answered")).to_have_text("2 of 12")
     expect(page.locator("#ended")).to_be_hidden()
     for id in others:
         page.locator(f"[data-id={id}] [data-skip]").click()
-    expect(page.locator("#outcome")).to_contain_text("found 0 pictures before, and finds 1 now")
+    expect(page.locator("#outcome")).to_contain_text("Of its 1 likely picture, 100% are expected to be right")
+    expect(page.locator("#gained img")).to_have_attribute("alt", first)
     expect(page.locator("#ended")).to_be_visible()
     for undone in ("Rejected", "Added"):
         page.get_by_role("button", name="Undo").click()
@@ -262,6 +269,7 @@ def test_naming_a_concept_and_renaming_the_word(page, shop):
         page.locator(".cards a").first.click()
     members = sorted(shown(page))
     page.get_by_role("button", name=f"Name all {count}").click()
+    expect(page.get_by_label("Word to teach")).to_be_focused()
     page.keyboard.type("motif")
     page.keyboard.press("Enter")
     said(page, f"on {count} pictures")
@@ -274,6 +282,9 @@ def test_naming_a_concept_and_renaming_the_word(page, shop):
     page.keyboard.type("theme")
     page.keyboard.press("Enter")
     page.get_by_label("Remove theme").click()
+    page.get_by_role("dialog", name=f"Remove “theme” from {count} pictures?").get_by_role(
+        "button", name="Remove"
+    ).click()
     expect(page.locator("[data-word=motif], [data-word=theme]")).to_have_count(0)
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("[data-word=theme]")).to_have_count(1)
@@ -339,9 +350,12 @@ def test_prices_and_waiting_documents_of_an_attached_index(browser, nodes, site_
             page.get_by_label("price from").fill(low)
             page.get_by_label("price to").fill(high)
             click(page, "Narrow price", "button")
+        expect(page.get_by_label("price to")).to_have_value("13")
         click(page, "Highest first, by price")
+        expect(page.locator(".facts").first).to_contain_text("12.99")
         assert shown(page) == ["green-dots-2", "green-dots-1", "green-dots-0"]
         page.get_by_role("button", name="Select all 3").click()
+        expect(page.get_by_label("Word to teach")).to_be_focused()
         page.keyboard.type("cheap")
         page.keyboard.press("Enter")
         said(page, "on 3 pictures")
@@ -384,9 +398,11 @@ def test_by_keyboard_alone(page):
     page.wait_for_load_state()
     tabs = next(n for n in range(1, 60) if page.keyboard.press("Tab") or page.locator(".open:focus").count())
     assert tabs <= 15
-    for _ in range(3):
-        page.keyboard.press("Tab")
-    for key in ("Space", "Enter", "x", "Enter"):
+    page.keyboard.press("Tab")
+    expect(page.locator("#hit-1 .open")).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#hit-1").get_by_title("More like this")).to_be_focused()
+    for key in ("ArrowLeft", "Space", "Enter", "x", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("status")).to_contain_text("Added “x” on 1 picture")
 
@@ -465,6 +481,107 @@ def test_the_demos_page_offers_its_examples(browser, nodes, home):
     site.remove()
 
 
+def test_pointing_at_a_part_of_an_upload(page):
+    both, file = Image.new("RGB", (256, 96)), io.BytesIO()
+    for left, kind in ((0, ("red", "dots")), (128, ("blue", "stripes"))):
+        both.paste(draw(*kind, 40), (left, 0))
+    both.save(file, "PNG")
+    page.goto("/?sort=-date")
+    with page.expect_navigation():
+        page.set_input_files("#files", {"name": "a.png", "mimeType": "image/png", "buffer": file.getvalue()})
+    assert "sort=" not in page.url
+    expect(page.locator("main")).to_contain_text("a link to it works until 20")
+    for start, end, kind in ((0.5, 1.2, "blue-stripes"), (0.5, -0.05, "red-dots")):
+        click(page, "Search for a part")
+        box = page.locator(".canvas").bounding_box()
+        page.mouse.move(box["x"] + start * box["width"], box["y"] + 1)
+        page.mouse.down()
+        page.mouse.move(box["x"] + end * box["width"], box["y"] + box["height"] + 9)
+        page.mouse.up()
+        click(page, "Search for this part", "button")
+        assert (shown(page)[0][:-2], page.locator("header .chip").count()) == (kind, 1)
+
+
+def test_gathering_across_searches_and_handing_over(page):
+    search(page, "green dots")
+    page.get_by_role("button", name="Select all 10").click()
+    page.locator("[data-id=green-dots-3] .select:checked").uncheck()
+    search(page, "red dots")
+    page.locator("[data-id=red-dots-1] .select").check()
+    expect(page.locator("#selected")).to_have_text("10 selected, 9 not on this page")
+    click(page, "Share", "button")
+    assert set(shown(page)) == {"red-dots-1", *(f"green-dots-{n}" for n in range(10) if n != 3)}
+    assert serious_faults(page) == []
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    assert len(ZipFile(download.value.path()).namelist()) == 11
+
+
+def test_clearing_a_backlog_by_keyboard(browser, site, home, tmp_path):
+    site.index()
+    login = {"username": "ann", "password": "teach"}
+    with visiting(browser, site, home, Policy(token="teach"), http_credentials=login) as page:
+        click(page, "Backlog")
+        expect(page.locator("#backlog")).to_contain_text("18 waiting")
+        first = page.get_attribute(".detail", "data-id")
+        kept, rejected = page.locator("#predicted li a").all_inner_texts()[:2]
+        for key in "yna":
+            page.keyboard.press(key)
+        page.keyboard.type("dusk\n")
+        expect(page.locator("#tags .taught")).to_have_count(2)
+        expect(page.locator("#tags .negated")).to_contain_text(rejected)
+        seen = [first]
+        for key in "ds":
+            with page.expect_navigation():
+                page.keyboard.press(key)
+            expect(page.locator("#backlog")).to_contain_text("17 waiting")
+            seen.append(page.get_attribute(".detail", "data-id"))
+        assert len(set(seen)) == 3
+        page.goto(f"/image?id={first}")
+        expect(page.locator("dl")).to_contain_text(re.compile(r"reviewed\s*ann, 20"))
+    [file] = site.run("export", "--reviewed", "--format", "jsonl", "--output", tmp_path)["files"]
+    row = json.loads(Path(file).read_text())
+    assert (row["id"], sorted(row["tags"])) == (first, sorted([kept, "dusk"]))
+
+
+def test_filters_and_reasons_tell_the_truth(page):
+    page.goto("/?q=blue&with=word:red")
+    expect(page.locator(".state")).to_contain_text("The filters leave nothing")
+    click(page, "Show 20 pictures without them")
+    page.goto("/image?id=red-dots-1&q=blue")
+    expect(page.locator("#why")).to_have_count(0)
+    page.goto("/image?id=red-dots-1&q=red")
+    expect(page.locator("#why")).to_contain_text("It is tagged")
+    page.get_by_label("Reject red").press("Enter")
+    expect(page.locator("#why")).to_have_count(0)
+    expect(page.locator("#tags :focus")).to_have_count(1)
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#why")).to_contain_text("It is tagged")
+    page.goto("/values?field=split&containing=TE")
+    click(page, "test 18")
+    assert len(shown(page)) == 18
+    page.fill("#q", "trai")
+    with page.expect_navigation():
+        page.get_by_role("option", name="train").click()
+    assert page.input_value("#q") == "split:train"
+
+
+def test_another_sites_page_calls_a_public_server(browser, shop, home):
+    with (
+        serving(Response("<title>Shop</title>", mimetype="text/html")) as other,
+        serving(create_app(shop.collection, home, Policy(token="x", public=True, origins=[other]))) as url,
+        browser.new_context() as context,
+    ):
+        page = context.new_page()
+        page.goto(other)
+        post = "fetch(url + path, {method: 'POST', body: '{}', headers: {'Content-Type': 'application/json'}})"
+        statuses = [
+            page.evaluate(f"([url, path]) => {post}.then(r => r.status)", [url, path])
+            for path in ("/api/dsl", "/api/teach")
+        ]
+        assert statuses == [200, 401]
+
+
 def serious_faults(page):
     found = Axe().run(page).response["violations"]
     return [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
@@ -480,6 +597,9 @@ def test_every_view_is_accessible_and_fits(browser, shop, home, width, scheme):
         "/words",
         "/concepts",
         "/review",
+        "/backlog",
+        "/part?id=red-dots-1",
+        "/values?field=split",
         "/review?word=unheard",
         "/image?id=no",
     ]

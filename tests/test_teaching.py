@@ -198,6 +198,23 @@ def test_undo_takes_back_only_its_own_action(site):
     assert [len(found) for found in taught(site, "dots", "stripes")] == [21, 21]
 
 
+def test_renaming_takes_rejections_along_and_turns_no_no_into_a_yes(site):
+    site.index()
+    collection = site.collection
+    teach(collection, "aviator", {"red-dots-1": "yes", "red-dots-2": "yes", "red-dots-3": "no", "red-dots-4": "no"})
+    teach(collection, "shades", {"red-dots-2": "no", "red-dots-4": "yes"})
+    rename(collection, "aviator", "shades")
+    verdicts = [site.run("show", f"red-dots-{n}")["corrections"] for n in range(1, 5)]
+    assert [(each["word"], each["verdict"]) for each in verdicts[2]] == [("shades", "no")]
+    assert taught(site, "aviator", "shades") == [[], ["red-dots-1", "red-dots-4"]]
+    for word, new in (("dots", "spots"), ("spots", "dots")):
+        rename(collection, word, new)
+    assert [len(found) for found in taught(site, "dots", "spots")] == [21, 0]
+
+    mine, _ = (teach_words(collection, ["sale"], {"red-dots-1": "yes"}, client=tab) for tab in "ab")
+    assert (undo(collection, mine.given), taught(site, "sale")) == (0, [["red-dots-1"]])
+
+
 def test_rejecting_a_misspelling_spares_the_proper_word(nodes, site_on):
     site = site_on(nodes("opensearch"))
     for row in site.rows[:7]:

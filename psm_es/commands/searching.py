@@ -41,6 +41,7 @@ def _print_hits(hits: "list[Hit]") -> None:
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("query", nargs=-1)
 @click.option("--like", multiple=True, metavar="FILE_OR_ID", help="An example image. May be repeated.")
+@click.option("--region", metavar="L,T,W,H", help="Only this part of each example, as fractions: 0.5,0,0.5,1.")
 @click.option("--size", default=20, show_default=True, help="How many hits.")
 @click.option("--offset", default=0, help="How many hits to pass over.")
 @click.option("--sort", metavar="FIELD", help="Order the matches by a field; -FIELD for descending.")
@@ -70,9 +71,8 @@ def search(
     if any(isinstance(example, Path) for example in examples):
         _allow_large_images()
     if dsl:
-        clause = ranker.query(
-            text, examples, all=everything, strictness=options["strictness"], literal=options["literal"]
-        )
+        shared = {name: options[name] for name in ("region", "strictness", "literal")}
+        clause = ranker.query(text, examples, all=everything, **shared)
         return print_json({"query": clause, "size": options["size"]})
     result = ranker.search(text, examples, all=everything, **options)
     if as_json:

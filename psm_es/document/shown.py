@@ -95,12 +95,12 @@ def details(document: Document, source: Json, generation: Generation, pointer: P
             if posteriors[k] >= LEAST_SHOWN_CONCEPT
         ],
         "corrections": list(document.corrections.values()),
-        "fields": _fields(source, pointer, is_owner),
+        "fields": owners_fields(source, pointer, is_owner),
         "generation": generation.number,
     }
 
 
-def _fields(source: Json, pointer: Pointer, is_owner: bool) -> Json:
+def owners_fields(source: Json, pointer: Pointer, is_owner: bool) -> Json:
     if not pointer.attached:
         columns = {unquote(name): value for name, value in source.get("fields", {}).items()}
         return {name: value for name, value in columns.items() if is_owner or name in pointer.fields}

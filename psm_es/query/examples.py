@@ -2,19 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psm_es.document import fields
 from psm_es.document.predicted import assess, real_codes
-from psm_es.document.schema import Document
+from psm_es.document.schema import Document, is_url
+from psm_es.document.schema import Image as StoredImage
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import Similarity
 from psm_es.errors import PsmError
 from psm_es.query.clauses import any_of, constant
 from psm_es.query.context import Context
+from psm_es.query.regions import Region, with_region
+from psm_es.store.files import read_stored
+from psm_es.store.pointer import Pointer
 from psm_es.vectors import Floats, quantise, unit
 
 if TYPE_CHECKING:
@@ -40,6 +45,32 @@ class Example:
         if space.fingerprint not in self.vectors:
             self.vectors[space.fingerprint] = unit(quantise(load_encoder(space).image(self.picture, alone=True)))
         return self.vectors[space.fingerprint]
+
+    def cut(self, region: Region | None) -> "Example":
+        if not region:
+            return self
+        name = with_region(self.hash, region)
+        return Example(region.cut(self.picture), name, _vectors_of(name))
+
+
+@lru_cache(maxsize=64)
+def _vectors_of(part: str) -> dict[str, Floats]:
+    """Shared, since a page asks for the same part again with each step and each further page of hits."""
+    return {}
+
+
+def read_example(data: bytes, space: Space, region: Region | None, max_pixels: int | None = None) -> Example:
+    from psm_es.images import decoding
+
+    side = region.side_for(space.side) if region else space.side
+    picture = decoding.decode(data, side, max_pixels or decoding.MAX_PIXELS)
+    return Example(picture.image, decoding.content_hash(data)).cut(region)
+
+
+def stored_file(image: StoredImage, pointer: Pointer) -> bytes:
+    if is_url(image.location):
+        raise PsmError("That picture is at a URL. For a region of it, give the picture itself as the example.")
+    return read_stored(pointer, image.location)
 
 
 @dataclass(frozen=True)

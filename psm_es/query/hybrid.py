@@ -8,8 +8,10 @@ from psm_es.query.clauses import none_of
 from psm_es.query.context import Context
 from psm_es.query.reader import Query
 
-BESIDE = 0.01
+BESIDE = 0.1
 """What the owner's best hit adds to our score of 0 to 1, where we have seen all that their query can."""
+BLIND = 0.001
+"""The same beside an example picture, which their query cannot see."""
 ALONE = 1.1
 """The same where we have not, and on a document that lacks our field. Over 1, so that it comes before a hit that is
 only ours."""
@@ -20,7 +22,7 @@ def hybrid(theirs: Json, ours: Json, query: Query, context: Context, filters: Se
     """BM25 has no scale of its own, so the engine is first asked for the best score that `theirs` gives."""
     probe = {"query": {"bool": {"must": theirs, "filter": list(filters)}}, "size": 1, "_source": False}
     best = context.engine.search(context.pointer.index, probe | {"track_total_hits": False})["hits"]["max_score"] or 1
-    share = ALONE if _may_know_more(query, context) else BESIDE
+    share = BLIND if query.examples else ALONE if _may_know_more(query, context) else BESIDE
     weights = [{"filter": none_of([OURS]), "weight": ALONE / best}, {"weight": share / best}]
     scaled = {"function_score": {"query": theirs, "functions": weights, "score_mode": "max"}}
     return {"bool": {"should": [ours, scaled], "minimum_should_match": 1, "filter": list(filters)}}
@@ -28,11 +30,11 @@ def hybrid(theirs: Json, ours: Json, query: Query, context: Context, filters: Se
 
 def _may_know_more(query: Query, context: Context) -> bool:
     """Whether the query has a code that we lack, or a word that only stands in a field that we do not read."""
-    if query.examples:  # The owner's query cannot see the picture.
-        return False
     unmatched = [token for each in query.alternatives for token in each.wanted.unmatched]
     if any(token.has_digit for token in unmatched):
         return True
+    if not context.pointer.attached:  # We read every column of our own.
+        return False
     unread = (field for field in context.pointer.fields.values() if not field.get("words"))
     paths = [path for field in unread if (path := field.get("text") or field.get("exact"))][:MOST_FIELDS]
     probes = [{"multi_match": {"query": token.typed, "fields": paths, "lenient": True}} for token in unmatched]

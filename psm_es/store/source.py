@@ -19,7 +19,7 @@ class SourceSpec(TypedDict, total=False):
     folder_tags: bool
     columns: dict[str, str]
     """The columns that the owner named for each role, as `listed_in` reads them."""
-    image_root: str
+    paths_from: str
     """The folder from which the manifest's paths count, if the owner named one."""
     keeps_drafts: bool
     column_types: dict[str, str]

@@ -9,19 +9,23 @@ from psm_es.concepts import list_concepts
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.query.cutoff import DEFAULT_STRICTNESS
+from psm_es.query.regions import Region, with_region
 from psm_es.ranker import RESCORE_WEIGHT, Like, Live
 from psm_es.results import Details, Results
 from psm_indexer.reports.status import status as read_status
 from psm_indexer.writing import teaching
 from psm_web import uploads
-from psm_web.bodies import json_body, strings, typed
+from psm_web.bodies import MAX_LIST_BYTES, json_body, strings, typed
+from psm_web.completion import values_starting
+from psm_web.field_values import list_values
 from psm_web.health import check_health
-from psm_web.review import least_sure
-from psm_web.security import owner, visitor
+from psm_web.records import with_fields
+from psm_web.review import least_sure, likely_pictures
+from psm_web.security import LONGEST_USER, owner, visitor
 from psm_web.service import flag, fraction, number, pictures, service
 from psm_web.vocabulary import list_words
 
-DSL_KEYS = ("text", "like", "all", "strictness", "literal", "filter", "window", "weight")
+DSL_KEYS = ("text", "like", "region", "all", "strictness", "literal", "filter", "window", "weight")
 
 api = Blueprint("api", __name__)
 
@@ -40,9 +44,12 @@ def status() -> Json:
 @api.route("/api/search", methods=["GET", "POST"])
 def search() -> Results:
     ranker = service().ranker
-    like: list[Like] = [id for id in request.values.getlist("like") if id]
-    like += [uploads.example_from(file.stream, ranker) for file in pictures()]
-    return ranker.search(
+    region = _region()
+    like: list[Like] = [with_region(id, region) for id in request.values.getlist("like") if id]
+    like += [uploads.example_from(file.stream, ranker, region) for file in pictures()]
+    if region and not like:
+        raise PsmError("A region needs an example picture.")
+    found = ranker.search(
         request.values.get("q", ""),
         like,
         size=number("size", 20),
@@ -54,6 +61,18 @@ def search() -> Results:
         facets=flag("facets"),
         explain=flag("explain"),
     )
+    names = request.values.get("fields", ",".join(service().shown_fields)).split(",")
+    with_fields([*found["hits"], *found["near"]], names)
+    return found
+
+
+def _region() -> Region | None:
+    return Region.of(given) if (given := request.values.get("region")) else None
+
+
+@api.post("/api/hits")
+def hits() -> Json:
+    return {"ids": _all_hits(json_body())}
 
 
 @api.post("/api/dsl")
@@ -65,6 +84,7 @@ def dsl() -> Json:
     filters: list[Json] = typed(body, "filter", [])
     weight, literal = typed(body, "weight", RESCORE_WEIGHT), typed(body, "literal", False)
     shared: Json = {"strictness": typed(body, "strictness", DEFAULT_STRICTNESS), "literal": literal, "filter": filters}
+    shared["region"] = body.get("region")
 
     def both(live: Live) -> Json:
         ranker = service().ranker.pinned(live)
@@ -98,12 +118,25 @@ def upload() -> tuple[Json, int]:
 @api.post("/api/annotate")
 def annotate() -> Json:
     ranker = service().ranker
-    return {"words": ranker.annotate(uploads.example_from(_uploaded(), ranker))}
+    return {"words": ranker.annotate(uploads.example_from(_uploaded(), ranker, _region()))}
 
 
 @api.get("/api/words")
 def words() -> Json:
-    return {"words": service().completion.words(request.args.get("prefix", ""), number("size", 10))}
+    prefix, size = request.args.get("prefix", ""), number("size", 10)
+    values = {"values": values_starting(service().ranker.live(), prefix, size)} if flag("values") else {}
+    return {"words": service().completion.words(prefix, size), **values}
+
+
+@api.get("/api/values")
+def values() -> Json:
+    query, field, containing = (request.args.get(name, "") for name in ("q", "field", "containing"))
+    return list_values(service().ranker, query, field, containing, number("size", 100))
+
+
+@api.get("/api/word")
+def word() -> Json:
+    return likely_pictures(service().ranker, request.args.get("word", ""))
 
 
 @api.get("/api/concepts")
@@ -123,7 +156,7 @@ def vocabulary() -> Json:
 
 @api.post("/api/teach")
 def teach() -> Json:
-    by, body = _teacher(), json_body()
+    by, body = _teacher(), json_body(MAX_LIST_BYTES)
     if "undo" in body:
         count = teaching.undo(service().collection, typed(body, "undo", 0.0))
         service().completion.forget()
@@ -132,8 +165,8 @@ def teach() -> Json:
     ids = _all_hits(body) if "query" in body else strings(body.get("ids", []), "ids")
     verdicts: Json = typed(body, "verdicts", {})
     verdicts |= dict.fromkeys(ids, typed(body, "verdict", "yes"))
-    words = strings(body.get("words", word), "words")
-    return _done(word, teaching.teach_words(service().collection, words, verdicts, by))
+    words, client = strings(body.get("words", word), "words"), typed(body, "client", "")[:LONGEST_USER]
+    return _done(word, teaching.teach_words(service().collection, words, verdicts, by, client))
 
 
 def _teacher() -> str:
@@ -154,7 +187,7 @@ def _all_hits(body: Json) -> list[str]:
     if typed(body, "digest", found["digest"]) != found["digest"]:
         raise Conflict(
             f"The hits have changed since they were counted, and there are now {found['total']:,}. "
-            "Nothing was taught. Search again, and select them anew."
+            "Nothing was selected or taught. Search again."
         )
     return [hit["id"] for hit in found["hits"]]
 

@@ -9,15 +9,18 @@ from werkzeug.exceptions import HTTPException
 
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
-from psm_web import capacity, failures, uploads
+from psm_web import capacity, failures, public, uploads
 from psm_web.api import api
-from psm_web.media import media
+from psm_web.backlog import backlog
+from psm_web.media import large, media
 from psm_web.monitoring import monitoring
+from psm_web.openapi import openapi
 from psm_web.pages import pages
 from psm_web.plugin import plugin
 from psm_web.proxy import proxy
 from psm_web.search_state import SearchState
-from psm_web.security import Policy, add_headers, visitor
+from psm_web.security import Policy, visitor
+from psm_web.selections import selections
 from psm_web.service import Service
 
 
@@ -32,13 +35,16 @@ def create_app(
     app = Flask(__name__)
     app.json = InOrder(app)
     app.config.update(MAX_CONTENT_LENGTH=uploads.MAX_BYTES, MAX_FORM_PARTS=100)
-    app.extensions["psm_es"] = Service(collection, home, shared, guard.shown_fields)
+    app.extensions["psm_es"] = Service(collection, home, shared, guard.shown_fields, large)
     app.jinja_env.globals.update(name=collection.name, blank=SearchState(), visitor=visitor)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.context_processor(lambda: {"state": SearchState.as_typed()})
 
     @app.before_request
     def admit() -> None:
+        if guard.public and not guard.is_signed_in(request):
+            shared.allowances.spend(request)
+            request.max_content_length = public.UPLOAD_BYTES
         g.visitor = guard.check(request)
         g.held = ExitStack()
         g.held.enter_context(shared.requests.enter())
@@ -47,8 +53,8 @@ def create_app(
     def release(error: BaseException | None) -> None:
         g.pop("held", ExitStack()).close()
 
-    app.after_request(add_headers)
-    for blueprint in (api, media, monitoring, plugin, proxy, pages):
+    app.after_request(lambda response: guard.with_headers(request, response))
+    for blueprint in (api, backlog, media, monitoring, openapi, plugin, proxy, pages, selections):
         app.register_blueprint(blueprint)
     app.register_error_handler(PsmError, failures.respond)
     app.register_error_handler(HTTPException, failures.respond)

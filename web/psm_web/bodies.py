@@ -11,29 +11,31 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 
 MAX_BYTES = 1 << 20
+MAX_LIST_BYTES = 8 << 20
+"""For an owner's request that lists ids."""
 MAX_DEPTH = 60
 T = TypeVar("T")
 
 
-def json_body() -> Json:
-    return _parsed(_data())
+def json_body(most: int | None = None) -> Json:
+    return _parsed(_data(most or MAX_BYTES))
 
 
 def json_lines() -> list[Json]:
     """An empty line is an empty object, as it is to the engines."""
-    return [_parsed(line.strip()) for line in _data().rstrip().splitlines()]
+    return [_parsed(line.strip()) for line in _data(MAX_BYTES).rstrip().splitlines()]
 
 
-def _data() -> bytes:
-    request.max_content_length = MAX_BYTES
+def _data(most: int) -> bytes:
+    request.max_content_length = most
     if request.content_encoding != "gzip":
         return request.get_data()
     unpacker = zlib.decompressobj(wbits=31)
     with suppress(zlib.error):
-        data = unpacker.decompress(request.get_data(), MAX_BYTES)
+        data = unpacker.decompress(request.get_data(), most)
         if unpacker.eof or not data:
             return data
-    raise PsmError(f"The body is not JSON of at most {MAX_BYTES >> 20} MB, packed with gzip.")
+    raise PsmError(f"The body is not JSON of at most {most >> 20} MB, packed with gzip.")
 
 
 def _parsed(data: bytes) -> Json:

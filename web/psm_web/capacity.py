@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from psm_es.errors import Busy
+from psm_web.public import Allowances
 
 THREADS = 96
 REQUESTS = 80
@@ -34,6 +35,7 @@ class Lanes:
     def __init__(self) -> None:
         # Half the cores at most go to encoders and vector scans, so that word queries always find one free.
         share = max(1, (os.cpu_count() or 2) // 2)
+        self.allowances = Allowances()
         self.requests = Lane(REQUESTS, REQUESTS)
         self.slow = Lane(share, SLOW_REQUESTS)
         self.pictures = Lane(share + 1, PICTURE_REQUESTS)

@@ -69,6 +69,14 @@ def _policy(**options: Any) -> "Policy":
     help="The fields that viewers get, beside titles, captions, tags, links, dates and predicted words.",
 )
 @click.option("--share-dsl", is_flag=True, help="Let viewers use /NAME/_search too, which reads every field.")
+@click.option("--public", is_flag=True, help="Let anyone search as a viewer, within a limit for each client.")
+@click.option(
+    "--allow-origin",
+    "origins",
+    multiple=True,
+    metavar="ORIGIN",
+    help="Let this site's pages call the API. May be repeated.",
+)
 @click.option("--no-originals", is_flag=True, help="Let nobody download the files.")
 @engine_option
 @click.option(

@@ -1,10 +1,12 @@
 """The collection's words with their counts, for the search box."""
 
 import time
+from itertools import islice
 
 from psm_es.engine.dialect import Json
 from psm_es.ranker import Live, Ranker
-from psm_es.text.words import label
+from psm_es.text.matching import unaccented
+from psm_es.text.words import key, label
 from psm_indexer.training.sample import word_counts
 
 FRESH_SECONDS = 20
@@ -38,3 +40,16 @@ class Completion:
             ordered = sorted((tags | found[words]).items(), key=lambda pair: (-pair[1], pair[0]))
             self._counted = counted = time.monotonic(), live.generation.number, ordered
         return counted[2]
+
+
+def values_starting(live: Live, prefix: str, size: int) -> list[Json]:
+    """Of the fields that the visitor may read: the values with a word that starts so."""
+    start = f" {unaccented(key(prefix, live.pointer.language))}"
+    found = (
+        {"field": field, "value": value}
+        for word, pairs in live.generation.lexicon.values.items()
+        if start in f" {word}"
+        for field, value in pairs
+        if field in live.pointer.fields
+    )
+    return list(islice(found, size))

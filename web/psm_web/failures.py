@@ -6,11 +6,18 @@ from flask import Response, jsonify, make_response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from psm_es.errors import OUTAGES, BadImage, Busy, EngineDiskFull, EngineError, EngineHangs, NotFound, PsmError
-from psm_web import uploads
+from psm_web import public, uploads
 from psm_web.dsl.body import Refused, UnknownOption
 from psm_web.security import visitor
 
-_TITLES = {404: "Nothing here", 413: "That is too large", 422: "That picture was refused", 502: "The engine refused"}
+_TITLES = {
+    401: "Sign in",
+    429: "Not so fast",
+    404: "Nothing here",
+    413: "That is too large",
+    422: "That picture was refused",
+    502: "The engine refused",
+}
 _TYPES = {
     400: "illegal_argument_exception",
     401: "security_exception",
@@ -18,7 +25,15 @@ _TYPES = {
     404: "index_not_found_exception",
 }
 _READ_REQUESTS = ("psm_web.", "psm_es.ranker", "psm_es.query.", "psm_es.images.", "psm_es.text.numbers")
-UPLOAD_LIMITS = f"A picture may have {uploads.MAX_BYTES >> 20} MB and {uploads.MAX_PIXELS // 10**6} megapixels."
+
+
+def _upload_limits() -> str:
+    limits = (
+        (public.UPLOAD_BYTES, public.UPLOAD_PIXELS)
+        if visitor().is_anonymous
+        else (uploads.MAX_BYTES, uploads.MAX_PIXELS)
+    )
+    return f"A picture may have {limits[0] >> 20} MB and {limits[1] // 10**6} megapixels."
 
 
 def describe(error: Exception) -> tuple[int, str, str]:
@@ -36,9 +51,9 @@ def describe(error: Exception) -> tuple[int, str, str]:
     if isinstance(error, HTTPException):
         status, message = error.code or 500, error.description or ""
         if isinstance(error, RequestEntityTooLarge):
-            message = f"{UPLOAD_LIMITS} A JSON body may have 1 MB."
+            message = f"{_upload_limits()} A JSON body may have 1 MB."
     elif isinstance(error, BadImage):
-        status, message = 422, f"The picture was refused: {message}. {UPLOAD_LIMITS}"
+        status, message = 422, f"The picture was refused: {message}. {_upload_limits()}"
     else:
         status = (
             502
@@ -77,5 +92,5 @@ def respond(error: PsmError | HTTPException) -> Response:
     if isinstance(error, HTTPException):
         response.headers.update([header for header in error.get_headers() if header[0] != "Content-Type"])
     if status in (429, 503):
-        response.headers["Retry-After"] = "1"
+        response.headers.setdefault("Retry-After", "1")
     return response

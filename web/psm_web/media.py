@@ -10,6 +10,7 @@ from werkzeug.exceptions import Forbidden
 from psm_es.document.schema import Image
 from psm_es.errors import BadImage, NotFound
 from psm_es.images import decoding
+from psm_es.query.regions import split_region
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import open_cache
 from psm_indexer.features.locations import Locations, shown
@@ -23,45 +24,59 @@ media = Blueprint("media", __name__)
 
 @media.get("/thumbnail")
 def thumbnail() -> Response:
-    if uploaded := service().uploads.thumbnail(request.args.get("id", "")):
-        return _jpeg(uploaded)
-    return _jpeg(_small(*_image()))
+    id, place, region = split_region(request.args.get("id", ""))
+    data = service().uploads.thumbnail(id) or _small(*_image(id, place))
+    if region:
+        part = region.cut(decoding.decode(data, LARGE).image)
+        data = decoding.thumbnail(decoding.Picture(part, *part.size))
+    return _jpeg(data)
 
 
 @media.get("/picture")
 def picture() -> Response:
-    image, pointer = _image()
-    try:
-        with service().pictures.enter():
-            return _jpeg(decoding.thumbnail(decoding.decode(_read(image, pointer), LARGE * 2 // 3), LARGE))
-    except BadImage:
-        return _jpeg(_small(image, pointer))
+    id = request.args.get("id", "")
+    return _jpeg(service().uploads.thumbnail(id) or large(*_image(id)))
 
 
 @media.get("/original")
 def original() -> Response:
     if not visitor().may_download:
         raise Forbidden("This server does not give you original files. Its owner can allow that.")
-    image, pointer = _image()
+    image, pointer = _image(request.args.get("id", ""))
+    response = send_file(io.BytesIO(original_of(image, pointer)), "application/octet-stream", True, file_name(image))
+    response.cache_control.private = True
+    return response
+
+
+def large(image: Image, pointer: Pointer) -> bytes:
+    try:
+        with service().pictures.enter():
+            return decoding.thumbnail(decoding.decode(_read(image, pointer), LARGE * 2 // 3), LARGE)
+    except BadImage:
+        return _small(image, pointer)
+
+
+def original_of(image: Image, pointer: Pointer) -> bytes:
     try:
         with service().pictures.enter():
             # Whatever has taken the picture's place is sent only if it is a picture too.
             if decoding.content_hash(data := _read(image, pointer)) != image.hash:
                 decoding.decode(data)
+            return data
     except BadImage as error:
         raise _unreadable("The original cannot be sent", error) from error
-    name = "".join(filter(str.isprintable, PurePosixPath(unquote(shown(image.location))).name))
-    response = send_file(io.BytesIO(data), "application/octet-stream", True, name or "picture")
-    response.cache_control.private = True
-    return response
 
 
-def _image() -> tuple[Image, Pointer]:
-    ranker, id = service().ranker, request.args.get("id", "")
+def file_name(image: Image) -> str:
+    return "".join(filter(str.isprintable, PurePosixPath(unquote(shown(image.location))).name)) or "picture"
+
+
+def _image(id: str, place: int = 0) -> tuple[Image, Pointer]:
+    ranker = service().ranker
     document, pointer = ranker.consistently(lambda live: (ranker.document(id, live)[0], live.pointer))
     if not document.images:
         raise NotFound("This document has no picture.")
-    return document.images[min(number("picture", 0), len(document.images) - 1)], pointer
+    return document.images[min(number("picture", place), len(document.images) - 1)], pointer
 
 
 def _read(image: Image, pointer: Pointer) -> bytes:

@@ -22,7 +22,8 @@ def mounted(apps: Mapping[str, Flask]) -> WSGIApplication:
         root = environ["psm_es.root"] = environ.get("SCRIPT_NAME", "")
         segment, _, rest = environ.get("PATH_INFO", "").removeprefix("/").partition("/")
         if not segment:
-            return redirect(f"{root}/{quote(first)}/")(environ, start)
+            query = environ.get("QUERY_STRING")
+            return redirect(f"{root}/{quote(first)}/" + (f"?{query}" if query else ""))(environ, start)
         # An engine's client asks for /NAME/_search and the like, which are the app's own routes.
         if segment in by_segment and rest not in ("_search", "_count", "_msearch"):
             environ |= {"SCRIPT_NAME": f"{root}/{segment}", "PATH_INFO": f"/{rest}"}

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
+from zlib import crc32
 
 from flask import Blueprint, redirect, render_template, request
 from werkzeug.wrappers import Response
@@ -12,16 +14,21 @@ from psm_es.document.schema import Document, is_url
 from psm_es.document.shown import concept_words, current_tags
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.query.regions import Region, split_region
 from psm_es.query.results.page import MAX_DEPTH
 from psm_es.query.syntax import Part
 from psm_es.ranker import Live
+from psm_es.store.files import decoded
 from psm_es.store.pointer import Pointer
 from psm_es.text.words import key
-from psm_indexer.features.locations import Locations, decoded, file_stamp, shown
+from psm_indexer.features.locations import Locations, file_stamp, shown
 from psm_indexer.sources import demo
 from psm_indexer.state.corrections import Corrections
+from psm_indexer.writing.reviews import REVIEW
 from psm_web import wording
 from psm_web.copies import copies_of
+from psm_web.field_values import list_values
+from psm_web.records import as_text, with_tile_fields
 from psm_web.review import least_sure
 from psm_web.search_state import SearchState
 from psm_web.security import owner, visitor
@@ -34,10 +41,15 @@ CONCEPTS_PAGE = 24
 WORDS_PAGE = 100
 ROUND = 12
 """Pictures that `Teach` asks about at a time."""
+MOST_SEEN = 360
+"""So many pictures of earlier rounds do not come back."""
 SIMILAR = 12
+VALUES_PAGE = 300
+MIDDLE = Region(0.25, 0.25, 0.5, 0.5)
 
 pages = Blueprint("pages", __name__)
 pages.add_app_template_filter(wording.is_predicted)
+pages.add_app_template_filter(as_text)
 
 
 @pages.before_request
@@ -69,6 +81,7 @@ def search() -> str:
     found = ranker.search(
         state.query, size=size, offset=offset, facets=not fragment, explain=bool(state.text), **state.options
     )
+    with_tile_fields([*found["hits"], *found["near"]], state.sort)
     grid: Json = {
         **found,
         "offset": offset,
@@ -89,7 +102,14 @@ def search() -> str:
         concept=_opened_concept(state, live),
         examples=demo.EXAMPLES if is_demo and not state.query else (),
         credit=demo.CREDIT,
+        expires=min(filter(None, map(service().uploads.expiry, state.examples)), default=None),
+        lacking={field: _count(state.lacking(field)) for field in state.ranges if field in live.pointer.fields},
+        unfiltered=_count(state.unfiltered) if not found["hits"] and state.unfiltered != state else 0,
     )
+
+
+def _count(state: SearchState) -> int:
+    return service().ranker.search(state.query, size=0, facets=True, near=False, **state.options)["total"]
 
 
 def _opened_concept(state: SearchState, live: Live) -> list[str] | None:
@@ -117,8 +137,7 @@ def image() -> str:
     # The picture is worth showing even if the search no longer works, as when its upload has expired.
     with suppress(PsmError):
         if state.query:
-            matched = ranker.search(state.query, size=1, all=True, explain=True, filter=[{"ids": {"values": [id]}}])
-            why = [reason for hit in matched["hits"] for reason in wording.reasons(hit["why"])]
+            why = _why(state, id)
         around = {} if at is None else _neighbours(state, id, at)
     newest = Corrections(ranker.collection, language, [document]).newest(document)
     verdicts = [
@@ -134,6 +153,9 @@ def image() -> str:
         file=_file(document, picture, live.pointer),
         tags=[tag for tag in current_tags(document, language) if key(tag, language) not in document.corrections],
         verdicts=verdicts,
+        reviewed=(mark := newest.get(REVIEW)) and (mark.by, datetime.fromtimestamp(mark.at, UTC)),
+        waiting=number("waiting", 0, 10**9 - 1) * visitor().is_owner,
+        skipped=number("skipped", 0),
         predicted=[entry for entry in details["words"] if key(entry["word"], language) not in stated],
         why=why,
         at=at,
@@ -143,6 +165,15 @@ def image() -> str:
         # A placeholder has a size and no concepts, and nothing is like it.
         hits=ranker.search(like=id, size=SIMILAR, near=False)["hits"] if details["concepts"] else [],
     )
+
+
+def _why(state: SearchState, id: str) -> list[str]:
+    """Nothing unless it is a hit. Searching among one picture loosens the cut-off more readily than among all."""
+    search = partial(service().ranker.search, state.query, size=1, near=False, **state.options)
+    matched = search(explain=True, filter=[{"ids": {"values": [id]}}])
+    if any(step["kind"] == "loosened" for step in matched["read_as"]) and matched["read_as"] != search()["read_as"]:
+        return []
+    return [reason for hit in matched["hits"] for reason in wording.reasons(hit["why"])]
 
 
 def _neighbours(state: SearchState, id: str, at: int) -> dict[str, str]:
@@ -166,6 +197,29 @@ def _file(document: Document, picture: int, pointer: Pointer) -> Json:
     location = Locations.of(pointer).locate(document.images[picture].location)
     told = shown(location) if visitor().is_owner else ""
     return {"location": told, "missing": not is_url(location) and file_stamp(location) is None}
+
+
+@pages.get("/part")
+def part() -> str:
+    state, value = SearchState.from_request(), request.args.get("id", "")
+    id, picture, region = split_region(value)
+    others, picture = state.without(Part(value, "like")).chips, number("picture", picture)
+    return render_template("region.html", id=id, picture=picture, region=region or MIDDLE, others=others)
+
+
+@pages.get("/values")
+def values() -> str:
+    field, containing = request.args.get("field", ""), request.args.get("containing", "")
+    found = list_values(service().ranker, SearchState.from_request().query, field, containing, VALUES_PAGE)
+    return render_template(
+        "values.html", found=found["values"], total=found["total"], field=field, containing=containing
+    )
+
+
+@pages.get("/sign-in")
+def sign_in() -> Response:
+    owner()
+    return redirect(SearchState().url())
 
 
 @pages.get("/concepts")
@@ -192,7 +246,13 @@ def review() -> str:
         refused = {"term": {REFUSED: key(word, ranker.live().pointer.language)}}
         hits = ranker.search(size=PAGE, offset=skipped, all=True, filter=[refused])["hits"]
         return render_template("review.html", word=word, hits=hits, rejected=True, skipped=skipped, page=PAGE)
-    found, query = least_sure(ranker, word, skipped + ROUND), str(Part(word, quoted=True))
-    before = ranker.search(query, size=0, facets=True)["total"]
-    found["hits"] = found["hits"][skipped:]
-    return render_template("review.html", **found, query=query, before=before, skipped=skipped)
+    seen = request.args.get("seen", "").split("-")[-MOST_SEEN:]
+    found, query = least_sure(ranker, word, len(seen) + ROUND), str(Part(word, quoted=True))
+    found["hits"] = [hit for hit in found["hits"] if _mark(hit["id"]) not in seen][:ROUND]
+    seen = [*filter(None, seen), *(_mark(hit["id"]) for hit in found["hits"])][-MOST_SEEN:]
+    return render_template("review.html", **found, query=query, seen="-".join(seen))
+
+
+def _mark(id: str) -> str:
+    """Short enough for an address to hold those of many rounds."""
+    return f"{crc32(id.encode()):x}"

@@ -18,7 +18,7 @@ plugin = Blueprint("plugin", __name__)
 @plugin.post("/api/hybrid")
 def hybrid() -> Json:
     check_may_use_dsl()
-    body = only_keys(json_body(), "query", "text", "like", "strictness", "literal", "filter")
+    body = only_keys(json_body(), "query", "text", "like", "region", "strictness", "literal", "filter")
     theirs: Json = typed(body, "query", {})
     if not theirs:
         raise PsmError("Give your own query clause as `query`.")
@@ -29,7 +29,9 @@ def hybrid() -> Json:
 
     def build(live: Live) -> Json:
         ranker = service().owners_ranker.pinned(live)
-        query = ranker.hybrid(theirs, text, like, strictness=strictness, literal=literal, filter=filters)
+        query = ranker.hybrid(
+            theirs, text, like, region=body.get("region"), strictness=strictness, literal=literal, filter=filters
+        )
         return {"query": query, "read_as": ranker.read_as(text, literal=literal)}
 
     return service().owners_ranker.consistently(build)

@@ -30,7 +30,7 @@ PARAMETERS = {
     *("size", "from", "sort", "_source", "_source_includes", "_source_excludes", "track_total_hits", "filter_path"),
     *("explain", "timeout", "include_named_queries_score"),
 }
-CLAUSE_KEYS = {"text", "like", "all", "strictness", "literal", "hybrid", "boost", "_name"}
+CLAUSE_KEYS = {"text", "like", "region", "all", "strictness", "literal", "hybrid", "boost", "_name"}
 MAX_SEARCHES = 20
 """In one `_msearch`."""
 COSTLY = 10_000
@@ -125,7 +125,7 @@ def _expand(ranker: Ranker, clause: Json, rescoring: bool, filters: list[Json]) 
         raise PsmError(f"[psm] query does not support [{min(unknown)}]")
     asked = typed(clause, "text", ""), strings(clause.get("like", []), "like")
     shared: Json = {"strictness": typed(clause, "strictness", DEFAULT_STRICTNESS), "filter": filters}
-    shared["literal"] = typed(clause, "literal", False)
+    shared |= {"literal": typed(clause, "literal", False), "region": clause.get("region")}
     if "hybrid" in clause:
         if "all" in clause:
             raise PsmError("[psm] query takes [hybrid] or [all], not both")

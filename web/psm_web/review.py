@@ -1,11 +1,14 @@
 """The images about which the model is least sure of a word."""
 
 import math
+from statistics import fmean
 
 from psm_es.document import shown
 from psm_es.document.fields import PICTURED, PICTURES
 from psm_es.engine.dialect import Json
 from psm_es.model.semantic import CONFIDENT
+from psm_es.query.clauses import constant
+from psm_es.query.results.page import MAX_DEPTH
 from psm_es.query.syntax import Part
 from psm_es.ranker import Live, Ranker
 from psm_es.text.words import key
@@ -26,6 +29,23 @@ def least_sure(ranker: Ranker, word: str, size: int) -> Json:
                 "hits": _candidates(ranker.pinned(live), live, word, word_key, size),
             }
         return {"word": word, "learned": True, "hits": _around_even_odds(ranker, live, column, word_key, size)}
+
+    return ranker.consistently(find)
+
+
+def likely_pictures(ranker: Ranker, word: str) -> Json:
+    """The ids of those that have the word or likely show it, and the mean of their probabilities."""
+
+    def find(live: Live) -> Json:
+        word_key, generation = key(word, live.pointer.language), live.generation
+        query, certain = constant({"term": {"psm.tags": word_key}}, 1), 1.0
+        if (column := generation.lexicon.columns.get(word_key)) is not None:
+            label, certain = generation.lexicon.labels[column], float(generation.scale.certain(column))
+            query = ranker.engine.dialect.feature(f"{live.pointer.live_prefix}.scores", label, 1)
+        body = {"query": query, "min_score": max(certain + math.log(CONFIDENT), 0), "size": MAX_DEPTH, "_source": False}
+        hits = ranker.engine.search(live.pointer.index, body)["hits"]["hits"]
+        chances = [min(math.exp(hit["_score"] - certain), 1) for hit in hits]
+        return {"ids": [hit["_id"] for hit in hits], "expected": round(fmean(chances), 3) if hits else 0}
 
     return ranker.consistently(find)
 

@@ -6,6 +6,7 @@ from flask import request, url_for
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.query.regions import split_region
 from psm_es.query.syntax import MAX_WEIGHT, Part, parse
 from psm_web.service import flag, fraction
 
@@ -64,7 +65,26 @@ class SearchState:
     def adding(self, field: str, value: str, negated: bool = False) -> "SearchState":
         # Quoted, so that a value with two dots is not read as a range.
         chip = Part(value, field, negated, quoted=".." in value)
-        return replace(self, chips=(*self.without(chip).chips, chip))
+        # Whoever gives a picture wants the most alike first.
+        return replace(self, chips=(*self.without(chip).chips, chip), sort="" if field == "like" else self.sort)
+
+    @property
+    def examples(self) -> list[str]:
+        return [split_region(chip.value)[0] for chip in self.chips if chip.field == "like"]
+
+    @property
+    def ranges(self) -> dict[str, Part]:
+        return {
+            chip.field: chip for chip in self.chips if chip.field != "like" and ".." in chip.value and not chip.quoted
+        }
+
+    def lacking(self, field: str) -> "SearchState":
+        """What the field's range leaves out for having no value."""
+        return self.without(self.ranges[field]).adding("has", field, negated=True)
+
+    @property
+    def unfiltered(self) -> "SearchState":
+        return replace(self, chips=tuple(chip for chip in self.chips if chip.field == "like"))
 
     def without(self, chip: Part) -> "SearchState":
         return replace(self, chips=tuple(c for c in self.chips if (c.field, c.value) != (chip.field, chip.value)))

@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+import re
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from werkzeug.exceptions import Forbidden, Unauthorized
 
 from psm_es.errors import PsmError
 from psm_web.neighbours import IS_STRANGER
+from psm_web.public import let_origin_read
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -46,6 +48,8 @@ class Visitor:
     is_owner: bool = False
     may_download: bool = False
     may_use_dsl: bool = False
+    is_anonymous: bool = False
+    """They gave no password, although the server has one."""
 
 
 def visitor() -> Visitor:
@@ -56,8 +60,15 @@ def visitor() -> Visitor:
 def owner() -> Visitor:
     """The visitor, for a route that a viewer may not use."""
     if not visitor().is_owner:
+        if visitor().is_anonymous:
+            raise _unauthorised()
         raise Forbidden("This password is for searching only. That needs the one in PSM_ES_TOKEN.")
     return visitor()
+
+
+def _unauthorised() -> Unauthorized:
+    challenge = WWWAuthenticate("basic", {"realm": "psm-es"})
+    return Unauthorized("Give the password, under any user name.", www_authenticate=challenge)
 
 
 def check_may_use_dsl() -> None:
@@ -80,8 +91,16 @@ class Policy:
     """Those that viewers get beside the words, the link and the date."""
     share_dsl: bool = False
     """Whether viewers may send the engine's own queries, which can read every field."""
+    public: bool = False
+    """Whether anyone is a viewer, without a password."""
+    origins: Sequence[str] = ()
+    """The other sites whose pages may call the API."""
 
     def __post_init__(self) -> None:
+        if self.public and not self.token:
+            raise PsmError("--public needs a password for those who teach. Put one in PSM_ES_TOKEN.")
+        for origin in (origin for origin in self.origins if not re.fullmatch(r"https?://[^/\s*A-Z]+", origin)):
+            raise PsmError(f"--allow-origin takes a scheme and a host, such as https://shop.example: not {origin!r}.")
         if self.read_token and self.token in ("", self.read_token):
             raise PsmError("PSM_ES_READ_TOKEN needs a different password in PSM_ES_TOKEN, for those who teach.")
         if self.share_originals and not self.originals:
@@ -105,17 +124,38 @@ class Policy:
                 "Without a password, this server answers only the user who started it. To let others in, or if that "
                 "is you, start it with one in PSM_ES_TOKEN."
             )
-        is_owner = not self.token or _knows(request, self.token)
-        if not (is_owner or request.path == "/health" or _knows(request, self.read_token)):
-            raise Unauthorized(
-                "Give the password, under any user name.",
-                www_authenticate=WWWAuthenticate("basic", {"realm": "psm-es"}),
-            )
-        if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+        is_elsewhere = self._is_allowed_site(request)
+        if is_elsewhere and request.authorization and request.authorization.type == "basic":
+            raise Forbidden("Another site's page must send a password as `Authorization: Bearer`.")
+        is_owner = _knows(request, self.token) or not (self.token or is_elsewhere)
+        is_anonymous = bool(self.token) and not self.is_signed_in(request)
+        # The page that asks for the password has a style too, and a browser's preflight has no password.
+        is_open = (
+            request.path == "/health" or request.endpoint == "static" or (is_elsewhere and request.method == "OPTIONS")
+        )
+        if is_anonymous and not (is_open or (self.public and not request.authorization)):
+            raise _unauthorised()
+        if request.method not in ("GET", "HEAD") and _is_from_another_site(request) and not is_elsewhere:
             raise Forbidden("Other sites may not send requests here.")
         name = request.authorization.username if request.authorization else ""
         may_download = self.originals and (is_owner or self.share_originals)
-        return Visitor((name or "")[:LONGEST_USER], is_owner, may_download, is_owner or self.share_dsl)
+        return Visitor((name or "")[:LONGEST_USER], is_owner, may_download, is_owner or self.share_dsl, is_anonymous)
+
+    def is_signed_in(self, request: Request) -> bool:
+        return _knows(request, self.token) or _knows(request, self.read_token)
+
+    def with_headers(self, request: Request, response: Response) -> Response:
+        response.headers.update(HEADERS)
+        if self.public and request.blueprint == "media" and not request.authorization:
+            response.headers["Cross-Origin-Resource-Policy"] = "cross-origin"
+        if self.origins:
+            response.vary.add("Origin")
+        if self._is_allowed_site(request):
+            let_origin_read(response, request.headers["Origin"])
+        return response
+
+    def _is_allowed_site(self, request: Request) -> bool:
+        return request.origin in self.origins and _is_from_another_site(request)
 
 
 def _knows(request: Request, password: str) -> bool:
@@ -137,8 +177,3 @@ def _is_from_another_site(request: Request) -> bool:
         return site not in ("same-origin", "none")
     origin = request.headers.get("Origin")
     return origin is not None and origin.partition("://")[2] != request.host
-
-
-def add_headers(response: Response) -> Response:
-    response.headers.update(HEADERS)
-    return response

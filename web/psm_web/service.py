@@ -1,17 +1,19 @@
 """What the routes share."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from flask import current_app, request
 from werkzeug.datastructures import FileStorage
 
+from psm_es.document.schema import Image
 from psm_es.errors import PsmError
 from psm_es.query.reader import MAX_EXAMPLES
 from psm_es.ranker import Ranker
 from psm_es.store.collection import Collection
+from psm_es.store.pointer import Pointer
 from psm_web import capacity
 from psm_web.completion import Completion
 from psm_web.metrics import count_search
@@ -21,19 +23,30 @@ from psm_web.uploads import Uploads
 
 
 class Service:
-    def __init__(self, collection: Collection, home: Path, lanes: capacity.Lanes, shown_fields: Sequence[str]) -> None:
+    def __init__(
+        self,
+        collection: Collection,
+        home: Path,
+        lanes: capacity.Lanes,
+        shown_fields: Sequence[str],
+        read_picture: Callable[[Image, Pointer], bytes],
+    ) -> None:
         self.collection = collection
+        self.shown_fields = shown_fields
         self.home = home
         self.uploads = Uploads(home / "uploads" / collection.name)
         self.pictures, slow = lanes.pictures, lanes.slow
         self.writing = threading.Lock()
         """Held by a retraining or a pass of `--watch`, so that one waits for the other."""
         self.watch_error = ""
+        self.watch_notes: list[str] = []
+        """About pictures that the last pass kept, although their files have gone."""
         impatient = collection.engine.impatient()
         self.owners_ranker = Ranker(
             impatient,
             collection.name,
             named_examples=self.uploads.example,
+            pictures=read_picture,
             slow_lane=slow.enter,
             on_search=count_search,
         )

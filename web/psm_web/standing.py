@@ -5,16 +5,24 @@ from pathlib import Path
 
 from psm_es.document.fields import OURS
 from psm_es.engine.dialect import Json
+from psm_es.store.files import decoded
 from psm_es.store.pointer import Pointer
 from psm_indexer import progress
-from psm_indexer.features.locations import decoded, shown
+from psm_indexer.features.locations import shown
 from psm_indexer.state.lease import is_active
 from psm_web.security import visitor
 from psm_web.service import Service
 
 
 def standing(service: Service, pointer: Pointer) -> Json:
-    """`run` is how far a run under way has come, and `problems` are sentences. Only an owner can act on those."""
+    """`run` is how far a run under way has come, and `problems` are sentences. Only an owner can act on those.
+
+    `stage` changes when a first model goes live, and when the run ends.
+    """
+    return _standing(service, pointer) | {"stage": f"{bool(pointer.generation):d}{pointer.indexing:d}"}
+
+
+def _standing(service: Service, pointer: Pointer) -> Json:
     if pointer.lease and is_active(pointer.lease):
         if pointer.generation and not pointer.indexing:
             return {"run": None, "problems": []}
@@ -34,6 +42,8 @@ def _problems(service: Service, pointer: Pointer) -> list[str]:
         problems.append(f"The source {shown(source)} is missing. {remedy}")
     elif service.watch_error:
         problems.append(f"The collection is not being kept up to date. {service.watch_error}")
+    problems += service.watch_notes
+    problems = [each.replace("add --shrunk", f"run `psm-es {verb} --name {name} --shrunk`") for each in problems]
     if pointer.indexing or not pointer.generation:
         problems.append(f"A run stopped before it had finished, so pictures may be missing. To finish it: {command}")
     elif pointer.attached and (waiting := service.ranker.engine.count(pointer.index, {"bool": {"must_not": OURS}})):

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from psm_es.encoders import load_text_encoder
 from psm_es.engine import local
 from psm_es.engine.connect import connect
 from psm_es.errors import Busy, PsmError
-from psm_indexer.features.locations import decoded
+from psm_es.store.files import decoded
 from psm_indexer.ingest.attached.attach import catch_up
 from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
 from psm_indexer.state.lease import is_active
@@ -71,10 +72,13 @@ def _follow_local_engine(service: Service) -> None:
 
 
 def _watch(service: Service) -> None:
+    idle = deque([0.0], 3)
     while True:
         started = time.monotonic()
-        changed = watch_once(service)
-        time.sleep(max(WATCH_SECONDS, 0 if changed else WATCH_REST * (time.monotonic() - started)))
+        is_idle = not watch_once(service) and not service.watch_error
+        idle += [time.monotonic() - started] * is_idle
+        # The shortest, since a pass may have waited for an engine that hung.
+        time.sleep(max(WATCH_SECONDS, WATCH_REST * min(idle) * is_idle))
 
 
 def watch_once(service: Service) -> bool:
@@ -95,4 +99,7 @@ def watch_once(service: Service) -> bool:
     if failure and failure != service.watch_error:
         log.warning("%s is not being kept up to date: %s", collection.name, failure)
     service.watch_error = failure
+    if summary:
+        kept = (note for note in summary["skipped"] if "--shrunk" in note["reason"])
+        service.watch_notes = [f"{note['path']}: {note['reason']}" for note in kept]
     return bool(summary and (summary["written"] or summary["removed"]))

@@ -1,6 +1,6 @@
 """A collection's words: what was tagged, taught and learned, and how well each is predicted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from psm_es.engine.dialect import Json
 from psm_es.ranker import Live, Ranker
@@ -20,23 +20,32 @@ def list_words(ranker: Ranker, containing: str, offset: int, size: int) -> Json:
         verdicts = Corrections(ranker.collection, pointer.language).in_force()
         judged = Counter((each.key, each.verdict) for each in verdicts)
         skill = training_record(ranker.collection, pointer, pointer.generation).get("skill", {})
-        spellings = lexicon.spellings | {each.key: label(each.word) for each in verdicts}
+        typed = defaultdict[str, Counter[str]](Counter)
+        for each in verdicts:
+            typed[each.key][label(each.word)] += each.verdict == "yes"
         found = []
         for key in {*counts["tags"], *lexicon.columns, *(each.key for each in verdicts)}:
             learned = lexicon.labels[lexicon.columns[key]] if key in lexicon.columns else ""
             tagged = counts["tags"].get(key, 0)
-            row = {
+            row: Json = {
                 "tagged": tagged,
                 "predicted": max(counts[confident].get(learned, 0) - tagged, 0),
                 "taught": judged[key, "yes"],
                 "rejected": judged[key, "no"],
             }
             if any(row.values()):
-                word = learned or spellings.get(key, key)
-                found.append({"word": word, **row, "learned": bool(learned), "skill": skill.get(learned)})
+                # A renaming respells most of the tags, and the model's spelling follows only when it is retrained.
+                usual, others = learned or lexicon.spellings.get(key, ""), typed.get(key, Counter()).most_common()
+                word = others[0][0] if others and (2 * others[0][1] > tagged or not (usual or tagged)) else usual or key
+                row |= {"learned": bool(learned), "skill": skill.get(learned)}
+                found.append({"word": word, "spellings": [each for each, _ in others if each != word], **row})
         return found
 
-    wanted = [row for row in ranker.consistently(rows) if label(containing) in row["word"]]
+    wanted = [
+        row
+        for row in ranker.consistently(rows)
+        if any(label(containing) in each for each in (row["word"], *row["spellings"]))
+    ]
     wanted.sort(
         key=lambda row: (not (row["taught"] or row["rejected"]), -row["tagged"] - row["predicted"], row["word"])
     )

@@ -70,4 +70,4 @@ def reasons(why: list[Reason]) -> list[str]:
 def is_predicted(why: list[Reason]) -> bool:
     """Whether the owner's own words would not have found the hit."""
     kinds = {reason["kind"] for reason in why}
-    return "word" in kinds or ("text" in kinds and kinds.isdisjoint(("tag", "caption")))
+    return "title" not in kinds and ("word" in kinds or ("text" in kinds and kinds.isdisjoint(("tag", "caption"))))

@@ -151,14 +151,21 @@ def _print_judged(judged: dict[str, Any]) -> None:
     help="The folder to write to.",
 )
 @click.option("--lightroom-names", is_flag=True, help="Name XMP sidecars photo.xmp, and not photo.jpg.xmp.")
+@click.option("--query", default="", help="Only the hits of this search.")
+@click.option("--reviewed", is_flag=True, help="Only the documents that were marked as done in the page's backlog.")
+@click.option("--min-probability", type=click.FloatRange(0, 1), default=0.5, show_default=True, help="Of a prediction.")
+@click.option("--top", type=click.IntRange(0), help="At most this many predictions for a document.")
 @json_option
 @with_collection
-def export(collection: "Collection", kind: str, output: Path, lightroom_names: bool, as_json: bool) -> None:
+def export(
+    collection: "Collection", kind: str, output: Path, lightroom_names: bool, as_json: bool, **scope: Any
+) -> None:
     """Write tags and confident predictions as files. No file of anyone else's is overwritten."""
+    from psm_indexer.reports.export import Scope
     from psm_indexer.reports.export import export as write
 
     with progress_bars() as progress:
-        result = write(collection, kind, output, progress, lightroom_names)
+        result = write(collection, kind, output, Scope(**scope), progress, lightroom_names)
     if as_json:
         return print_json(result)
     say(*(f"Left as it is: {name}" for name in result["not_overwritten"]))

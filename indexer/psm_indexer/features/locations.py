@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote
 
 from psm_es.document.addresses import seal, unseal, without_secrets
 from psm_es.document.schema import is_url
 from psm_es.errors import BadImage, PsmError
+from psm_es.store.files import check_inside, decoded
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.fetch import Download, download, fetch
 from psm_indexer.features.hosts import check_host, named_hosts, own_host
@@ -46,7 +47,7 @@ class Locations:
         if is_url(location):
             return fetch(location, self._hosts_for(location))
         if self.confined:
-            self.check_inside(location)
+            check_inside(self.root, location)
         return read_file(location)
 
     def download(self, url: str, conditions: Mapping[str, str]) -> Download:
@@ -63,14 +64,6 @@ class Locations:
     def _hosts_for(self, url: str) -> frozenset[str]:
         return self.hosts if self.confined else self.hosts | own_host(url)
 
-    def check_inside(self, location: str) -> None:
-        if not self.root:
-            raise BadImage("is a path, and no --image-root was given")
-        with suppress(OSError, ValueError, RuntimeError):
-            if Path(location).resolve().is_relative_to(Path(self.root).resolve()):
-                return
-        raise BadImage("lies outside --image-root")
-
 
 @cache
 def _allowed(names: tuple[str, ...]) -> frozenset[str]:
@@ -83,12 +76,7 @@ def _allowed(names: tuple[str, ...]) -> frozenset[str]:
 
 
 def encoded(path: str) -> str:
-    """Percent-encoded, because JSON cannot hold a file name that is not UTF-8."""
     return quote(os.fsencode(path), safe="/ ")
-
-
-def decoded(text: str) -> str:
-    return os.fsdecode(unquote_to_bytes(text))
 
 
 def shown(location: str) -> str:

@@ -7,7 +7,8 @@ from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.errors import EngineError
 from psm_es.store.collection import Collection
-from psm_indexer.features.locations import decoded, shown
+from psm_es.store.files import decoded
+from psm_indexer.features.locations import shown
 
 MOST_INDICES = 10_000
 

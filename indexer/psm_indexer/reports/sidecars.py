@@ -12,7 +12,8 @@ from xml.sax.saxutils import escape
 
 from psm_es.document.schema import is_url
 from psm_es.engine.dialect import Json
-from psm_indexer.features.locations import decoded, shown
+from psm_es.store.files import decoded
+from psm_indexer.features.locations import shown
 from psm_indexer.ledger import Ledger
 from psm_indexer.sources.ids import scratch_database
 from psm_indexer.sources.keywords import PREDICTED_BRANCH

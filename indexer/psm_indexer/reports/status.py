@@ -9,7 +9,8 @@ from psm_es.document.schema import psm_of
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import nearness_of
 from psm_es.store.collection import Collection
-from psm_indexer.features.locations import decoded, shown
+from psm_es.store.files import decoded
+from psm_indexer.features.locations import shown
 from psm_indexer.sources.record import SKIPPED
 from psm_indexer.sources.roles import field_roles
 from psm_indexer.state.lease import is_active

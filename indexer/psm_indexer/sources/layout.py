@@ -7,7 +7,7 @@ from psm_indexer.sources import shops
 from psm_indexer.sources.cleaning import has_commas_in_terms, split_tags
 from psm_indexer.sources.columns import Roles, find_roles, is_prediction, path_column
 from psm_indexer.sources.guesses import CATEGORY, Guess, guess_roles
-from psm_indexer.sources.markup import without_markup
+from psm_indexer.sources.markup import without_formatting
 from psm_indexer.sources.media_root import media_root
 from psm_indexer.sources.profile import Profile, profiles_of
 
@@ -78,7 +78,7 @@ def layout_of(sample: Sequence[Mapping[str, object]], chosen: Mapping[str, str],
 
 def _find_separators(layout: Layout, columns: list[Profile]) -> None:
     for column in columns:
-        if not column.has_lists and has_commas_in_terms(list(map(without_markup, column.cells))):
+        if not column.has_lists and has_commas_in_terms(list(map(without_formatting, column.cells))):
             layout.with_commas.append(column.name)
             layout.reasons[column.name] = "its terms have commas in them"
         if column.is_named(CATEGORY):

@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 _INLINE = ("a", "b", "em", "font", "i", "span", "strong", "sub", "sup", "u")
 _BLOCKS = ("br", "div", "h[1-6]", "img", "li", "meta", "ol", "p", "table", "ul")
 _ELEMENT = re.compile(rf"</?({'|'.join(_INLINE + _BLOCKS)})(\s[^<>]*)?/?>", re.IGNORECASE)
+_FORMATTING = re.compile(rf"<br ?/?>|</({'|'.join(_INLINE)}|p|h[1-6])>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(\w{2,8}|#\d+|#x[\da-fA-F]+);")
 _SHORTCODE = re.compile(
     r"""\[(/[a-z][\w-]*|[a-z]+_\w+[^][]*|[a-z][\w-]* [\w-]+=[^][]*|([a-z][\w-]*)(?=\][^][]*\[/\2\]))\]"""
@@ -26,6 +27,11 @@ def without_markup(text: str) -> str:
     reader.feed(text.replace("\\n", " ").replace("<![", "<!-"))
     reader.close()
     return " ".join("".join(reader.pieces).split())
+
+
+def without_formatting(text: str) -> str:
+    """For a title or a tag, which is seldom HTML, and may be about `<img>` or `<table>`."""
+    return without_markup(text) if "<" in text and _FORMATTING.search(text) else _unescaped(text)
 
 
 def _unescaped(text: str) -> str:

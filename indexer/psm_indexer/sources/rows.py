@@ -13,7 +13,7 @@ from psm_indexer.sources.filetypes import IMAGE_ENDING
 from psm_indexer.sources.ids import MAX_ID_BYTES
 from psm_indexer.sources.keywords import levelled, names_in, pairs_in, without_bookkeeping
 from psm_indexer.sources.layout import ROOT_CATEGORY
-from psm_indexer.sources.markup import without_markup
+from psm_indexer.sources.markup import without_formatting, without_markup
 from psm_indexer.sources.record import NOT_FOR_SALE, Note, Record
 from psm_indexer.sources.tables import Row, Table, read_rows
 from psm_indexer.sources.urls import public
@@ -92,7 +92,7 @@ def _record(row: Row) -> Record:
     captions = (without_markup(as_text(value)).strip() for value in leaves([*map(as_list, _cells(row, "captions"))]))
     record = Record(
         id=public(_id(row)),
-        title=tidy(public(without_markup(" ".join(as_text(value) for value in leaves(_cells(row, "title")))))),
+        title=tidy(public(without_formatting(" ".join(as_text(value) for value in leaves(_cells(row, "title")))))),
         tags=split_tags(keywords + people),
         captions=[public(text) for text in captions if text],
         people=people,
@@ -118,7 +118,7 @@ def _is_field_too(row: Row, role: str, name: str) -> bool:
 
 
 def _plain(value: object) -> object:
-    return without_markup(value) if isinstance(value, str) else value
+    return without_formatting(value) if isinstance(value, str) else value
 
 
 def _keywords(row: Row) -> tuple[list[str], list[str]]:

@@ -42,6 +42,8 @@ class Correction:
     # Not in the repr, from which a stored correction has its id.
     by: str = field(default="", repr=False)
     """The user name of whoever gave it, if they had one."""
+    client: str = field(default="", repr=False)
+    """What their browser's tab or program called itself."""
     given: float = field(default=0.0, repr=False)
     """When it was given. All verdicts of one action share it, and one that an undo brings back keeps it."""
     is_bound: bool = field(default=False, repr=False)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from psm_es.document.fields import CORRECTED, PICTURED, WORDED
 from psm_es.document.record import record_of
 from psm_es.document.schema import Document, Verdict, draw_of
+from psm_es.document.shown import current_tags
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
@@ -130,7 +131,9 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
         for document in filter(None, map(target.document, hits)):
             if suffix not in document.suffixes:
                 continue
-            for tag in [*document.description.tags, *(verdict["word"] for verdict in document.corrections.values())]:
+            # A verdict's spelling replaces the source's, which is how a renaming mends one.
+            refused = (verdict["word"] for verdict in document.corrections.values() if verdict["verdict"] == "no")
+            for tag in [*current_tags(document, pointer.language), *refused]:
                 spellings[key(tag, pointer.language)][tidy(tag)] += 1
             words, said = document.words, document.description
             for text in (said.title, *said.captions, *(text for text, _ in said.context)):

@@ -24,6 +24,7 @@ from psm_indexer.state.corrections import (
     store,
 )
 from psm_indexer.writing.builder import VERSIONED
+from psm_indexer.writing.reviews import REVIEW
 from psm_indexer.writing.targets import target_of, writer_for
 
 MAX_IMAGES = 10_000
@@ -54,21 +55,18 @@ def teach(collection: Collection, word: str, verdicts: Mapping[str, str]) -> dic
     return teach_words(collection, [word], verdicts).before
 
 
-def teach_words(collection: Collection, words: Sequence[str], verdicts: Mapping[str, str], by: str = "") -> Action:
-    """Gives each id its verdict on all the words, in the name of `by`."""
+def teach_words(
+    collection: Collection, words: Sequence[str], verdicts: Mapping[str, str], by: str = "", client: str = ""
+) -> Action:
+    """Gives each id its verdict on all the words, in the name of `by`. `client` tells namesakes apart."""
     if not 0 < len(words) <= MAX_WORDS:
         raise PsmError(f"Teach between 1 and {MAX_WORDS} words at a time.")
     words = [_checked(word) for word in words]
-    if not 0 < len(verdicts) <= MAX_IMAGES:
-        raise PsmError(f"Teach between 1 and {MAX_IMAGES:,} images at a time.")
     if any(verdict not in VERDICTS for verdict in verdicts.values()):
         raise PsmError(f"A verdict is one of: {', '.join(VERDICTS)}.")
 
     pointer = collection.pointer()
-    documents = _documents(collection, pointer, {"ids": {"values": [id for id in verdicts if id]}})
-    if missing := verdicts.keys() - {document.id for document in documents}:
-        raise NotFound(f"{collection.name} has no image with the id {min(missing)!r}.")
-    changes = []
+    documents, changes = _all_of(collection, pointer, list(verdicts)), []
     for word in words:
         proper = _misspelling_of(word, collection, pointer)
         for document in documents:
@@ -76,26 +74,48 @@ def teach_words(collection: Collection, words: Sequence[str], verdicts: Mapping[
             if proper and verdict == "no":
                 verdict = _rejecting_misspelt(document, word, proper, pointer.language)
             changes.append((document, word, verdict))
-    return _record(collection, pointer, changes, by)
+    return _record(collection, pointer, changes, by, client)
+
+
+def mark_reviewed(collection: Collection, ids: Sequence[str], by: str = "") -> int:
+    """Returns how many documents there were."""
+    pointer = collection.pointer()
+    documents = _all_of(collection, pointer, ids)
+    _record(collection, pointer, [(document, REVIEW, "none") for document in documents], by)
+    return len(documents)
 
 
 def rename(collection: Collection, word: str, new: str, by: str = "") -> Action:
     """Replaces a tag wherever it is, which merges it if the new one exists. Without a new one, it is removed."""
     pointer, word, new = collection.pointer(), _checked(word), new and _checked(new)
     language, old = pointer.language, key(word, pointer.language)
-    having = [{"term": {path: old}} for path in ((fields.TAGS,) if new else (fields.TAGS, fields.TEXT))]
-    if not (documents := _documents(collection, pointer, {"bool": {"should": having}})):
-        raise NotFound(f"No picture is tagged “{word}”. To stop it being predicted, index with `--never-predict`.")
+    having = [{"term": {path: old}} for path in (fields.TAGS, fields.REFUSED if new else fields.TEXT)]
+    documents, known = _documents(collection, pointer, {"bool": {"should": having}}), Corrections(collection, language)
     changes: list[Change] = []
     for document in documents:
-        if not new or key(new, language) != old:
-            is_only_taught = old in document.corrections and old not in (
-                key(t, language) for t in document.description.tags
-            )
-            changes.append((document, word, "none" if is_only_taught else "no"))
-        if new:
+        rejected, new_key = _rejected(known, document), key(new, language)
+        in_source = {key(tag, language) for tag in document.description.tags}
+        if old in document.words.refused:
+            if old in rejected and new_key not in document.words.tags:
+                changes.append((document, new, "no"))
+                # Where it overrules the source's own tag, it is still needed.
+                changes += [(document, word, "none")] * (old not in in_source and new_key != old)
+            continue
+        if new_key != old:
+            changes.append((document, word, "none" if old in document.corrections and old not in in_source else "no"))
+        if new and new_key not in rejected:
             changes.append((document, new, "yes"))
+    if not changes:
+        raise NotFound(f"No picture is tagged “{word}”. To stop it being predicted, index with `--never-predict`.")
     return _record(collection, pointer, changes, by)
+
+
+def _rejected(known: Corrections, document: Document) -> set[str]:
+    """The keys that somebody said no to. A no that came with a yes only stands for a renaming."""
+    renamings = {each.given for each in known.on(document) if each.verdict == "yes" and each.given}
+    return {
+        each.key for each in known.newest(document).values() if each.verdict == "no" and each.given not in renamings
+    }
 
 
 def undo(collection: Collection, given: float) -> int:
@@ -113,9 +133,8 @@ def undo(collection: Collection, given: float) -> int:
         for last in (each for each in known.newest(document).values() if each.given == given):
             earlier = [each for each in known.on(document) if each.key == last.key and each.at < given]
             back = earlier[-1] if earlier else replace(last, verdict="none", given=now)
-            restored.append(
-                replace(last, word=back.word, verdict=back.verdict, at=now, by=back.by, given=back.given or back.at)
-            )
+            whose = replace(last, by=back.by, client=back.client, given=back.given or back.at)
+            restored.append(replace(whose, word=back.word, verdict=back.verdict, at=now))
     if restored:
         store(collection, restored)
     _show(collection, pointer, action)
@@ -127,6 +146,15 @@ def _checked(word: str) -> str:
     if not tokens(word) or len(word) > MAX_WORD:
         raise PsmError(f"A word needs a letter or digit, and at most {MAX_WORD} characters.")
     return word
+
+
+def _all_of(collection: Collection, pointer: Pointer, ids: Sequence[str]) -> list[Document]:
+    if not 0 < len(ids) <= MAX_IMAGES:
+        raise PsmError(f"Teach between 1 and {MAX_IMAGES:,} images at a time.")
+    documents = _documents(collection, pointer, {"ids": {"values": [id for id in ids if id]}})
+    if missing := set(ids) - {document.id for document in documents}:
+        raise NotFound(f"{collection.name} has no image with the id {min(missing)!r}.")
+    return documents
 
 
 def _documents(collection: Collection, pointer: Pointer, query: Json) -> list[Document]:
@@ -162,7 +190,7 @@ def _after(earlier: Corrections) -> float:
     return max([time.time(), *(correction.at + TICK for correction in earlier.all)])
 
 
-def _record(collection: Collection, pointer: Pointer, changes: list[Change], by: str) -> Action:
+def _record(collection: Collection, pointer: Pointer, changes: list[Change], by: str, client: str = "") -> Action:
     documents = list({document.id: document for document, _, _ in changes}.values())
     earlier = Corrections(collection, pointer.language, documents if len(documents) <= AT_ONCE else ())
     placeholders, now = collection.generation(pointer).lexicon.placeholder_pictures, _after(earlier)
@@ -173,11 +201,11 @@ def _record(collection: Collection, pointer: Pointer, changes: list[Change], by:
         hash, picture = next(((image.hash, image.picture) for image in own), ("", ""))
         word_key = key(word, pointer.language)
         is_bound = bool(hash) and document.has_own_id
-        told = Correction(document.id, hash, picture, word_key, word, verdict, now, by=by, given=now)
+        told = Correction(document.id, hash, picture, word_key, word, verdict, now, by=by, given=now, client=client)
         said.append(replace(told, is_bound=is_bound, was_shared=is_bound and picture in shared))
         last = earlier.newest(document).get(word_key)
         before[document.id] = last.verdict if last else "none"
-        if not last or (last.word, last.verdict, last.by) != (word, verdict, by):
+        if not last or (last.word, last.verdict, last.by, last.client) != (word, verdict, by, client):
             new.append(said[-1])
     if new:
         store(collection, new)

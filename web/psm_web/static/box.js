@@ -3,6 +3,7 @@ import { call, notify, recall, remember } from "./notice.js";
 
 const LONGEST_PHRASE = 3;
 const OPTIONS = 8;
+const VALUES = 3;
 const form = document.querySelector("#search");
 const picker = document.querySelector("#files");
 
@@ -17,6 +18,7 @@ async function addPictures(files) {
   picker.value = "";
   if (refusals.length === picked.length) return notify(refusals.join(" "));
   remember("refusals", refusals.join(" "));
+  form.sort?.remove();
   form.submit();
 }
 
@@ -82,10 +84,10 @@ function complete(input, number) {
 
   function show(words) {
     list.replaceChildren(
-      ...words.map(({ word, count, typed }, place) => {
+      ...words.map(({ word, count, field, typed }, place) => {
         const option = Object.assign(document.createElement("li"), { id: `${list.id}-${place}`, role: "option" });
-        option.append(word, Object.assign(document.createElement("small"), { textContent: count.toLocaleString() }));
-        option.addEventListener("mousedown", (event) => (event.preventDefault(), choose(word, typed)));
+        option.append(word, Object.assign(document.createElement("small"), { textContent: field ?? count.toLocaleString() }));
+        option.addEventListener("mousedown", (event) => (event.preventDefault(), choose(word, typed, field)));
         return option;
       }),
     );
@@ -94,9 +96,9 @@ function complete(input, number) {
     mark(-1);
   }
 
-  function choose(word, typed) {
-    const quoted = inQuery && /[\s:"^]|^-/.test(word) ? JSON.stringify(word) : word;
-    input.value = input.value.slice(0, -typed.length) + quoted;
+  function choose(word, typed, field) {
+    const quoted = (text) => (inQuery && /[\s:"^]|^-|\.\./.test(text) ? JSON.stringify(text) : text);
+    input.value = input.value.slice(0, -typed.length) + (field ? `${quoted(field)}:` : "") + quoted(word);
     show([]);
     if (inQuery) input.form.submit();
   }
@@ -105,11 +107,12 @@ function complete(input, number) {
     const text = input.value;
     mark(-1);
     const replies = beginnings().map(async (typed) => {
-      const reply = await call(`/api/words?size=${OPTIONS}&prefix=${encodeURIComponent(typed)}`, undefined, () => {});
-      return reply?.words.map((entry) => ({ ...entry, typed })) ?? [];
+      const reply = await call(`/api/words?size=${OPTIONS}&values=${inQuery}&prefix=${encodeURIComponent(typed)}`, undefined, () => {});
+      const values = reply?.values?.slice(0, VALUES).map(({ field, value }) => ({ word: value, field })) ?? [];
+      return [...(reply?.words.slice(0, OPTIONS - values.length) ?? []), ...values].map((entry) => ({ ...entry, typed }));
     });
     const found = (await Promise.all(replies)).flat();
-    const words = found.filter((entry, place) => found.findIndex((other) => other.word === entry.word) === place);
+    const words = found.filter((entry, place) => found.findIndex((other) => other.word.toLowerCase() === entry.word.toLowerCase()) === place);
     if (text === input.value && document.activeElement === input) show(words.slice(0, OPTIONS));
   });
   input.addEventListener("blur", () => show([]));

@@ -8,9 +8,9 @@ export const remember = (key, value) => sessionStorage.setItem(`${root}/${name}/
 export const actions = () => recall("actions") ?? [];
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-// The last action can be undone beside any message.
-export function notify(text) {
-  const last = actions().at(-1);
+// The last action can be undone beside any message, except one about another action.
+export function notify(text, offersUndo = true) {
+  const last = offersUndo ? actions().at(-1) : undefined;
   bar.hidden = false;
   bar.querySelector("[role=status]").textContent = text;
   Object.assign(bar.querySelector("#undo"), { hidden: !last, title: last?.text ?? "" });

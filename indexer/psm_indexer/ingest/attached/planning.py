@@ -16,6 +16,7 @@ from psm_es.engine.dialect import Elasticsearch, Json
 from psm_es.engine.nearness import DERIVED_SOURCE
 from psm_es.errors import BadImage, PsmError
 from psm_es.store.collection import Collection
+from psm_es.store.files import check_inside
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.hosts import check_host, named_hosts
@@ -176,7 +177,7 @@ def _check_roles(pointer: Pointer) -> None:
 def _problem(location: str, places: Locations) -> str:
     """What is wrong with a location, as far as can be told without reading it."""
     try:
-        check_host(location, places.hosts) if is_url(location) else places.check_inside(location)
+        check_host(location, places.hosts) if is_url(location) else check_inside(places.root, location)
     except BadImage as error:
         return str(error)
     return "" if is_url(location) or file_stamp(location) else "the file does not exist"

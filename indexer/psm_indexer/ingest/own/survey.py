@@ -6,8 +6,9 @@ from pathlib import Path
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.store.files import decoded
 from psm_es.store.source import SourceSpec
-from psm_indexer.features.locations import decoded, shown
+from psm_indexer.features.locations import shown
 from psm_indexer.ingest.own.column_types import Tally
 from psm_indexer.ingest.own.columns import Columns
 from psm_indexer.ingest.own.listing import Listing
@@ -54,7 +55,7 @@ class Survey:
 def survey(spec: SourceSpec, listing: Listing, progress: Progress) -> Survey:
     """Fills the listing."""
     path, types = decoded(spec["path"]), spec["column_types"]
-    sheet, root = decoded(spec["sheet"]) or None, decoded(spec["image_root"])
+    sheet, root = decoded(spec["sheet"]) or None, decoded(spec["paths_from"])
     source = Source(path, sheet, spec["folder_tags"], spec["columns"], spec["encoding"], root, spec["keeps_drafts"])
     notes, tally, passed_over = Notes(), Tally(types), Counter[str]()
     for item in read_source(source):

@@ -16,11 +16,12 @@ from psm_es.encoders import DEFAULT_ENCODER, load_encoder, space_named
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
+from psm_es.store.files import decoded
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import is_cached
-from psm_indexer.features.locations import decoded, encoded, shown
+from psm_indexer.features.locations import encoded, shown
 from psm_indexer.ingest.own.columns import Columns
 from psm_indexer.ingest.own.documents import Made, with_pictures, without_pictures, write_documents
 from psm_indexer.ingest.own.listing import Listing, stamp_of
@@ -145,7 +146,7 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
         "sheet": before.get("sheet", "") if sheet is None else sheet,
         "folder_tags": before.get("folder_tags", False) if options.folder_tags is None else options.folder_tags,
         "columns": dict(options.columns) or ({} if sheet == "" else before.get("columns", {})),
-        "image_root": before.get("image_root", "") if root is None else root,
+        "paths_from": before.get("paths_from", "") if root is None else root,
         "keeps_drafts": before.get("keeps_drafts", False) if options.keeps_drafts is None else options.keeps_drafts,
         "column_types": {name: type for name, type in types.items() if type},
         "encoding": options.encoding or before.get("encoding", ""),
