@@ -11,6 +11,7 @@ from psm_es import PsmError
 from psm_es.model import metrics
 from psm_es.model.estimator import Record
 from psm_es.model.fit import fit_chapter, fit_default
+from psm_es.model.naming import only_where_best
 from psm_es.model.numerics import logistic
 from psm_es.model.ridge import Ridge
 from psm_es.model.settings import Settings
@@ -288,3 +289,8 @@ def test_confirming_the_best_hits_never_loses_the_others_and_judging_gives_a_ski
     none, *more = (taught(count)[0] for count in (0, 1, 3, 10))
     assert none > 0.5 and min(more) > none - 0.01
     assert np.isfinite(taught(5, 25)[1]).all()
+
+
+def test_a_taught_word_names_only_the_concepts_that_it_fits_best():
+    naming = np.array([[0.8, 0.8], [0.7, 0.7], [0.5, 0.5]], np.float32)
+    assert (only_where_best(naming, [1]) > 0).tolist() == [[True, True], [True, True], [True, False]]

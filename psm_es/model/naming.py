@@ -1,11 +1,21 @@
 """Which concept an image belongs to, and the words that set a concept's members apart."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from psm_es.vectors import Floats, Indices
 
 LEAST_TYPICAL = 0.05
 """A word names a concept only if a typical member has it with this probability."""
+TAUGHT_SHARE = 0.75
+
+
+def only_where_best(naming: Floats, taught: Sequence[int]) -> Floats:
+    """A taught word has had few counter-examples, so it is likely in more concepts than it was meant for."""
+    kept = naming.copy()
+    kept[:, taught] *= naming[:, taught] >= TAUGHT_SHARE * naming[:, taught].max(axis=0)
+    return kept
 
 
 def memberships(posteriors: Floats, priors: Floats) -> Indices:

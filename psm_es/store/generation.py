@@ -11,7 +11,7 @@ from psm_es.encoders import Space
 from psm_es.errors import NotFound
 from psm_es.model.estimator import Correction, Estimator
 from psm_es.model.mixture import Mixture
-from psm_es.model.naming import distinction, memberships
+from psm_es.model.naming import distinction, memberships, only_where_best
 from psm_es.model.semantic import Scale, SemanticModel, WordModel
 from psm_es.store.blend import Blend
 from psm_es.store.landmarks import Landmarks
@@ -90,9 +90,9 @@ class Generation:
             members = sample.of_images(concepts == concept, means.shape[1])
             medians[concept], means[concept] = np.median(members, axis=0), members.mean(axis=0)
         overall = (np.bincount(concepts, minlength=len(means)) @ means / max(len(concepts), 1)).astype(np.float32)
-        named = distinction(medians, overall)
+        named, weaker = (only_where_best(distinction(each, overall), self.lexicon.taught) for each in (medians, means))
         # Where no word fits most members, one that fits many is better than none.
-        return np.where(named.any(axis=1, keepdims=True), named, distinction(means, overall))
+        return np.where(named.any(axis=1, keepdims=True), named, weaker)
 
     def vocabulary(self, shown: frozenset[str] | None = None) -> Vocabulary:
         """For the owner, or for a viewer who is shown some fields."""

@@ -44,6 +44,8 @@ class Lexicon:
     """Keys of people's names."""
     query_centre: Floats | None = None
     """The mean vector of some of the owner's captions or titles, if there are enough."""
+    taught: list[int] = field(default_factory=list)
+    """The columns of the words that were learned from few examples, or mostly from verdicts."""
     broader: dict[str, list[str]] = field(default_factory=dict)
     """For a key in the thesaurus, all that it lies under."""
     suggestions: list[str] | None = None

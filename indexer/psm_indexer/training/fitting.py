@@ -229,6 +229,7 @@ def _lexicon(
         placeholders=sample.placeholders,
         spellings=dict(islice(unpredicted, SPELLINGS)),
         tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),
+        taught=np.flatnonzero(vocabulary.taught).tolist(),
         word_level=text_level(data),
         values=values,
         idle=sample.idle,
