@@ -37,7 +37,7 @@ def test_anyone_is_a_viewer_within_an_allowance(shared, home, monkeypatch):
     assert {*web.get("/api/search?q=blue").json["hits"][0]["fields"]} == {"year"}
     assert "Access-Control-Allow-Origin" not in web.get("/api/words", headers={"Origin": "https://x.example"}).headers
     assert web.post("/api/teach", headers={"Origin": SHOP}, auth=("a", "secret")).status_code == 403
-    statuses = {"/sign-in": 401, "/api/backlog": 401, "/original?id=red-dots-1": 403, "/api/values?field=split": 404}
+    statuses = {"/sign-in": 401, "/metrics": 401, "/original?id=red-dots-1": 403, "/api/values?field=split": 404}
     assert {path: web.get(path).status_code for path in statuses} == statuses
     assert web.get("/api/words?values=1&prefix=tr").json["values"] == []
     assert web.get("/", auth=("a", "wrong")).status_code == 401
@@ -80,7 +80,7 @@ def test_the_description_has_every_route_and_parameter(shared, home):
     routes = {(method, rule.rule) for rule in app.url_map.iter_rules() for method in rule.methods & {"GET", "POST"}}
     assert {route for route in routes if route[1].startswith("/api/")} <= listed <= routes
     assert set(re.findall(r"schemas/(\w+)", json.dumps(described))) <= described["components"]["schemas"].keys()
-    reply = app.test_client().get("/api/search?q=red&facets=1").json
+    reply = app.test_client().get("/api/search?q=red&facets=1&fields=year").json
     assert reply.keys() == described["components"]["schemas"]["Results"]["properties"].keys()
 
 

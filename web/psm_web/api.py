@@ -61,7 +61,7 @@ def search() -> Results:
         facets=flag("facets"),
         explain=flag("explain"),
     )
-    names = request.values.get("fields", ",".join(service().shown_fields)).split(",")
+    names = [name.strip() for name in request.values.get("fields", ",".join(service().shown_fields)).split(",")]
     with_fields([*found["hits"], *found["near"]], names)
     return found
 

@@ -20,6 +20,7 @@ from psm_es.errors import PsmError
 from psm_es.store.collection import Collection
 from psm_indexer.reports.status import status
 from psm_web.metrics import metrics_of
+from psm_web.security import owner, visitor
 from psm_web.service import service
 
 LOG_VARIABLE = "PSM_ES_REQUEST_LOG"
@@ -54,6 +55,8 @@ class _Gauges:
 
 @monitoring.get("/metrics")
 def metrics() -> Response:
+    if visitor().is_anonymous:
+        owner()
     collection = service().ranker.collection
     text = generate_latest(metrics_of(collection.name).registry) + generate_latest(_Gauges(collection))
     return Response(text, content_type=CONTENT_TYPE_LATEST)

@@ -13,7 +13,7 @@ MOST_ON_A_TILE = 3
 
 def with_fields(hits: list[Hit], names: Sequence[str]) -> list[Hit]:
     found = service().ranker.fields_of([hit["id"] for hit in hits], names)
-    for hit in hits:
+    for hit in hits if any(names) else ():
         hit["fields"] = found.get(hit["id"], {})
     return hits
 

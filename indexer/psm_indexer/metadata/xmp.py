@@ -42,7 +42,8 @@ def read_xmp(packet: bytes) -> Facts:
         return next(iter(values(name)), "")
 
     keywords, listed = values(f"{_DC}subject"), values(f"{_DIGIKAM}TagsList")
-    paths = [_barred(path, keywords) for path in listed or values(f"{_WINDOWS}LastKeywordXMP")]
+    plain = set(keywords)
+    paths = [_barred(path, plain) for path in listed or values(f"{_WINDOWS}LastKeywordXMP")]
     return Facts(
         keywords=[] if listed else keywords,
         paths=paths if listed else values(f"{_LIGHTROOM}hierarchicalSubject") + paths,
@@ -63,7 +64,7 @@ def read_xmp(packet: bytes) -> Facts:
     )
 
 
-def _barred(path: str, keywords: list[str]) -> str:
+def _barred(path: str, keywords: set[str]) -> str:
     """From `/` between levels to `|`. Immich writes `AC/DC` as `AC|DC`, and digiKam leaves it to the plain keywords."""
     levels = path.split("/")
     start = next(

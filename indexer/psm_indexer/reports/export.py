@@ -135,7 +135,7 @@ def _with_trees(rows: Iterator[Json], pointer: Pointer) -> Iterator[Json]:
     with closing(scratch_database()) as database:
         names = Names(database)
         for row in rows:
-            in_files = [path for each in row["references"][:1] for path in paths_in_files(places.locate(each), names)]
+            in_files = [path for each in row["references"] for path in paths_in_files(each, places, names)]
             yield row | {"tree": tree_of(row["tags"], in_files, row["broader"], row["rejected"], pointer.language)}
 
 

@@ -1,8 +1,12 @@
 """A document's tags as paths. A photo manager replaces a photo's tree by what a sidecar says, so none may be lost."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 
+from psm_es.errors import BadImage
+from psm_es.store.files import check_inside
 from psm_es.text.words import key
+from psm_indexer.features.locations import Locations
 from psm_indexer.metadata import keyword_paths
 from psm_indexer.metadata.head import is_file, words_of_file
 from psm_indexer.sources.names import Names
@@ -11,10 +15,15 @@ from psm_indexer.sources.record import Record
 Levels = list[str]
 
 
-def paths_in_files(location: str, names: Names) -> list[Levels]:
+def paths_in_files(reference: str, places: Locations, names: Names) -> list[Levels]:
     """As the photo and its sidecars have them now, which may be later than the last `index`."""
-    record = Record("", location, sidecars=names.sidecars(location)) if is_file(location) else Record("")
-    return keyword_paths(record, words_of_file(record))
+    with suppress(BadImage):
+        if is_file(location := places.locate(reference)):
+            if places.confined:
+                check_inside(places.root, location)
+            record = Record("", location, sidecars=names.sidecars(location))
+            return keyword_paths(record, words_of_file(record))
+    return []
 
 
 def tree_of(

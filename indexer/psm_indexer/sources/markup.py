@@ -10,7 +10,7 @@ _ELEMENT = re.compile(rf"</?({'|'.join(_INLINE + _BLOCKS)})(\s[^<>]*)?/?>", re.I
 _FORMATTING = re.compile(rf"<br ?/?>|</({'|'.join(_INLINE)}|p|h[1-6])>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(\w{2,8}|#\d+|#x[\da-fA-F]+);")
 _SHORTCODE = re.compile(
-    r"""\[(/[a-z][\w-]*|[a-z]+_\w+[^][]*|[a-z][\w-]* [\w-]+=[^][]*|([a-z][\w-]*)(?=\][^][]*\[/\2\]))\]"""
+    r"""\[(/[a-z][\w-]*|[a-z]+_[^][]++|[a-z][\w-]* [\w-]+=[^][]*+|([a-z][\w-]*)(?=\][^][]*\[/\2\]))\]"""
 )
 """WordPress's `[vc_row]`, `[gallery ids="1"]` and `[b]..[/b]`. A cataloguer's `[sic]` is none."""
 _UNREAD = ("script", "style")

@@ -8,6 +8,7 @@ from functools import cached_property
 from psm_es.text.matching import unaccented
 from psm_indexer.sources.cleaning import as_text
 
+LONGEST_HINT = 200
 _REMARK = re.compile(r"\(.*?\)|\[.*?\]")
 _SCHEME = re.compile(r"^(?!meta)[^:]+:|^dc(terms)?[._](description\.(?=abstract))?|(?<=subject)\.\w+$")
 _OWNER = re.compile(r"^(produ[ck]t|item|object|artikel) ?(?=\w{3})| (du produit|del producto|(del|do) prod[ou]tt?o)$")
@@ -33,7 +34,9 @@ class Profile:
     @cached_property
     def hint(self) -> str:
         """The words of its name that say what it holds: `Dublin Core:Subject` and `Product subject (x,y)` agree."""
-        name = _SCHEME.sub("", unaccented(_CAMEL.sub(" ", _REMARK.sub("", self.name)).casefold()).strip())
+        name = _SCHEME.sub(
+            "", unaccented(_CAMEL.sub(" ", _REMARK.sub("", self.name[:LONGEST_HINT])).casefold()).strip()
+        )
         return _OWNER.sub("", " ".join(_WORD.findall(name)))
 
     def is_named(self, pattern: str) -> bool:
