@@ -182,6 +182,14 @@ def test_a_collection_without_words_is_searchable_by_text(site, drawings, tmp_pa
     assert site.search("washing machine")["hits"] == site.search("muslim")["hits"] == []
     assert set(ids(site.search())) - set(ids(site.search("-penguin"))) == {"penguin"}
 
+    loosened = (
+        word for word in everyday_words() if "loosened" in [step["kind"] for step in site.search(word)["read_as"]]
+    )
+    word, hits = next((word, hits) for word in loosened if len(hits := ids(site.search(word))) > 1)
+    teach(site.collection, word, {hits[0]: "yes"})
+    assert set(ids(site.search(word))) == set(hits)
+    teach(site.collection, word, {hits[0]: "none"})
+
     (tmp_path / "terms.csv").write_text("Boot,Schiff,ship\nRock,,dress\n")
     site.run("index", manifest, "--vocabulary", tmp_path / "terms.csv", environment=drawings[1])
     assert [ids(site.search(word, all=True))[0] for word in ("Boot", "schiff", "rock")] == ["ship", "ship", "dress"]

@@ -46,7 +46,7 @@ def search() -> Results:
     ranker = service().ranker
     region = _region()
     like: list[Like] = [with_region(id, region) for id in request.values.getlist("like") if id]
-    like += [uploads.example_from(file.stream, ranker, region) for file in pictures()]
+    like += [uploads.example_from(file.stream, ranker, uploads.most_pixels(), region) for file in pictures()]
     if region and not like:
         raise PsmError("A region needs an example picture.")
     found = ranker.search(
@@ -118,7 +118,7 @@ def upload() -> tuple[Json, int]:
 @api.post("/api/annotate")
 def annotate() -> Json:
     ranker = service().ranker
-    return {"words": ranker.annotate(uploads.example_from(_uploaded(), ranker, _region()))}
+    return {"words": ranker.annotate(uploads.example_from(_uploaded(), ranker, uploads.most_pixels(), _region()))}
 
 
 @api.get("/api/words")

@@ -30,15 +30,17 @@ KEPT_SIDE = 1024
 _ID = re.compile(r"upload-[0-9a-f]{24}")
 
 
-def example_from(stream: IO[bytes], ranker: Ranker, region: Region | None = None) -> Example:
+def example_from(
+    stream: IO[bytes], ranker: Ranker, max_pixels: int = MAX_PIXELS, region: Region | None = None
+) -> Example:
     """The file is read only once it has its turn. Until then the server holds it on disk, not in memory."""
     with ranker.slow_lane():
         holding = copy.copy(ranker)
         holding.slow_lane = nullcontext
-        return holding.example(stream.read(), _most_pixels(), region)
+        return holding.example(stream.read(), max_pixels, region)
 
 
-def _most_pixels() -> int:
+def most_pixels() -> int:
     return public.UPLOAD_PIXELS if visitor().is_anonymous else MAX_PIXELS
 
 
@@ -59,7 +61,7 @@ class Uploads:
     def add(self, stream: IO[bytes], ranker: Ranker) -> str:
         with ranker.slow_lane():
             data, space = stream.read(), ranker.collection.generation(ranker.live().pointer).space
-            example = read_example(data, space, None, _most_pixels())
+            example = read_example(data, space, None, most_pixels())
             vector, large = example.vector(space), decoding.decode(data, KEPT_SIDE * 2 // 3)
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         self.expire()

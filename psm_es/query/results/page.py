@@ -79,8 +79,17 @@ def find_hits(plan: Plan, page: Page, context: Context, deep: bool = False) -> F
 
 
 def has_hits(found: Found, page: Page, context: Context) -> bool:
-    """On any page."""
-    return bool(found.above or (page.offset and context.count([found.compiled.clause()])[0]))
+    """On any page. Those confirmed since training do not count, or a first Yes would take the less sure hits away."""
+    if not (found.above or page.offset):
+        return False
+    terms = [
+        term for each in found.plan.branches for first in each.requirements[:1] for term in first.terms if term.words
+    ]
+    untagged = [term.key for term in terms if context.lexicon.tags.isdisjoint(term.words)]
+    if untagged and not context.landmarks.showing([term.words for term in terms]).any():
+        others = boolean(must=[found.compiled.clause()], must_not=[{"terms": {fields.TAGS: untagged}}])
+        return bool(context.count([others])[0])
+    return bool(found.above or context.count([found.compiled.clause()])[0])
 
 
 def results_of(found: Found, page: Page, context: Context) -> Results:
