@@ -8,7 +8,7 @@ from psm_es.query.clauses import none_of
 from psm_es.query.context import Context
 from psm_es.query.reader import Query
 
-BESIDE = 0.1
+BESIDE = 0.01
 """What the owner's best hit adds to our score of 0 to 1, where we have seen all that their query can."""
 BLIND = 0.001
 """The same beside an example picture, which their query cannot see."""
