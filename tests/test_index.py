@@ -305,7 +305,9 @@ def test_a_dry_run_shows_the_reading_and_writes_nothing(site):
     manifest.write_text("Bild;Wörter;Preis\nreddots-1.png;Käfer;1,50 €\nreddots-2.png;Hund;2 €\n", "cp1252")
     assert "--encoding cp1252" in site.refused("index", manifest, "--dry-run")
     shown = site.invoke("index", manifest, "--dry-run", "--encoding", "cp1252").stdout
-    assert shown.startswith("Bild    path\nWörter  field: text\nPreis   field: number, in eur\n")
+    assert shown.startswith(
+        "Bild    path (its values are images)\nWörter  field: text\nPreis   field: number, in eur\n"
+    )
     assert '{"Preis": [1.5]}' in shown
     assert site.indices() == []
     summary = site.run("index", manifest, "--encoding", "cp1252", "--encoder", "classic")
