@@ -460,6 +460,8 @@ def test_the_empty_and_indexing_states_say_what_to_do(browser, site, home, monke
             expect(page.locator(".hit").first).to_be_visible()
             expect(page.locator("#q")).to_have_value("half a wo")
         expect(page.locator(".banner")).to_contain_text("A run stopped before it had finished")
+        with page.expect_navigation(), leased(site.collection) as lease:
+            lease.commit(lambda pointer: replace(pointer, indexing=False))
         shutil.rmtree(site.folder)
         page.reload()
         expect(page.locator(".banner").first).to_contain_text("manifest.jsonl is missing")

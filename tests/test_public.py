@@ -5,16 +5,19 @@ import io
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import pytest
 from PIL import Image
+from werkzeug.test import Client
 
 from pictures import draw, ids, write_manifest
 from psm_es import PsmError
 from psm_es.query.regions import Region
 from psm_web import public, upkeep
 from psm_web.app import create_app
+from psm_web.mounting import mounted
 from psm_web.security import Policy
 
 OWNER = {"Authorization": "Bearer secret"}
@@ -134,3 +137,22 @@ def test_words_shows_a_respelling_and_the_page_an_emptied_folder(site, home):
     (site.folder / "more/a.png").unlink()
     upkeep.watch_once(app.extensions["psm_es"])
     assert f"--name {site.name} --shrunk" in web.get("/").text
+
+
+def test_a_wrong_password_has_a_style_and_a_redirect_keeps_the_query(shared, home):
+    app = create_app(shared.collection, home, Policy(token="secret"))
+    assert [app.test_client().get(path).status_code for path in ("/", "/static/style.css")] == [401, 200]
+    assert Client(mounted({"a": app, "b": app})).get("/?q=tiger").location == "/a/?q=tiger"
+
+
+def test_a_pass_that_hung_does_not_delay_the_next(monkeypatch):
+    clock, pauses, passes = [0.0], [], iter([1, 1, 1, 60, 1])
+
+    def watch_once(service):
+        clock[0] += next(passes)
+
+    monkeypatch.setattr(upkeep, "watch_once", watch_once)
+    monkeypatch.setattr(upkeep, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=pauses.append))
+    with pytest.raises(StopIteration):
+        upkeep._watch(SimpleNamespace(watch_error=""))
+    assert pauses == [upkeep.WATCH_SECONDS] * 5
