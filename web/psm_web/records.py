@@ -12,8 +12,10 @@ MOST_ON_A_TILE = 3
 
 
 def with_fields(hits: list[Hit], names: Sequence[str]) -> list[Hit]:
+    if not any(names):
+        return hits
     found = service().ranker.fields_of([hit["id"] for hit in hits], names)
-    for hit in hits if any(names) else ():
+    for hit in hits:
         hit["fields"] = found.get(hit["id"], {})
     return hits
 

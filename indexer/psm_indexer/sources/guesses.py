@@ -47,17 +47,13 @@ def _is_address(cell: str) -> bool:
     return is_url(cell) or bool(IMAGE_ENDING.search(cell) and "<" not in cell)
 
 
-def _terms(column: Profile) -> list[str]:
-    return [term for cell in column.cells for term in split_tags(cell)]
-
-
 def _has_terms(column: Profile) -> bool:
-    return _is_text(column) and not holds_kinds(column) and _words(_terms(column)) <= LONGEST_TERM
+    return _is_text(column) and not holds_kinds(column) and _words(column.terms) <= LONGEST_TERM
 
 
 def _has_lists(column: Profile) -> bool:
     """Of terms that recur, and that are not names such as `Berg, Anna` or `Anna Berg`."""
-    lists, terms = [cell for cell in column.cells if len(split_tags(cell)) > 1], _terms(column)
+    lists, terms = [cell for cell in column.cells if len(split_tags(cell)) > 1], column.terms
     are_names = _most(lambda cell: re.fullmatch(r"[^,;|>]+, [^,;|>]+", cell) and cell.istitle(), lists)
     are_names |= _most(lambda term: " " in term and term.istitle(), terms)
     return 3 * len(lists) >= len(column.cells) and len(set(terms)) < len(terms) and _has_terms(column) and not are_names
@@ -146,7 +142,7 @@ def guess_roles(columns: Sequence[Profile], named: Roles, chosen: Sequence[str],
 
 def _ruled_out(columns: Sequence[Profile], tags: list[str]) -> Iterator[tuple[str, Guess]]:
     for column in (column for column in columns if column.name in tags and column.cells):
-        terms = _terms(column)
+        terms = column.terms
         if holds_kinds(column):
             yield column.name, Guess("", "its values are a shop program's kinds of product")
         elif column.is_named(CATEGORY) and all(map(str.isdigit, terms)) and not _most(_RECENT_YEAR.fullmatch, terms):

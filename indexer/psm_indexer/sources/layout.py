@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from psm_indexer.sources import shops
-from psm_indexer.sources.cleaning import has_commas_in_terms, split_tags
+from psm_indexer.sources.cleaning import has_commas_in_terms
 from psm_indexer.sources.columns import Roles, find_roles, is_prediction, path_column
 from psm_indexer.sources.guesses import CATEGORY, Guess, guess_roles
 from psm_indexer.sources.markup import without_formatting
@@ -83,7 +83,7 @@ def _find_separators(layout: Layout, columns: list[Profile]) -> None:
             layout.reasons[column.name] = "its terms have commas in them"
         if column.is_named(CATEGORY):
             layout.coded += [column.name] * column.hint.startswith("google")
-            terms = [term for cell in column.cells for term in split_tags(cell)]
+            terms = column.terms
             # Paths share a few roots, and `Jackets/Coats` is one term.
             roots = {term.partition("/")[0] for term in terms}
             if all(term.startswith(ROOT_CATEGORY) for term in terms) or (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psm_es.text.matching import unaccented
-from psm_indexer.sources.cleaning import as_text
+from psm_indexer.sources.cleaning import as_text, split_tags
 
 LONGEST_HINT = 200
 _REMARK = re.compile(r"\(.*?\)|\[.*?\]")
@@ -30,6 +30,10 @@ class Profile:
     @cached_property
     def values(self) -> set[str]:
         return {cell.casefold() for cell in self.cells}
+
+    @cached_property
+    def terms(self) -> list[str]:
+        return [term for cell in self.cells for term in split_tags(cell)]
 
     @cached_property
     def hint(self) -> str:

@@ -12,7 +12,6 @@ from psm_es.encoders import Space
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.model.estimator import Record
-from psm_es.model.numerics import blocks
 from psm_es.store.pointer import Pointer
 from psm_es.text.extraction import MAX_TEXT
 from psm_es.text.words import MAX_WORD, key, label, singular, tokens, verb_root
@@ -20,6 +19,7 @@ from psm_es.vectors import Codes
 from psm_indexer.progress import Progress
 from psm_indexer.sources.cleaning import tidy
 from psm_indexer.training.people import all_people, homonyms, name_parts
+from psm_indexer.writing.reviews import among
 from psm_indexer.writing.targets import target_of
 
 WITH_WORDS = 20_000
@@ -119,7 +119,7 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     ]
     for chance in set(boosts.values()):
         either.append(drawn({"terms": {"psm.tags": [word for word in boosts if boosts[word] == chance]}}, chance))
-    either += [{"ids": {"values": list(also[rows])}} for rows in blocks(len(also), 10_000)]
+    either.append(among(also))
     query = {"bool": {"filter": [PICTURED, {"bool": {"should": either}}]}}
 
     total = engine.count(index, query)
