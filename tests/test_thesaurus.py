@@ -34,6 +34,13 @@ def test_a_broader_term_finds_its_narrower_ones_and_barring_it_bars_them(either,
     assert [len(either.search(text)["hits"]) for text in ("red", "colours", "blue")] == [14, 28, 20]
 
 
+def test_a_heading_finds_what_lies_under_its_subdivisions(site, tmp_path):
+    (tmp_path / "thesaurus.csv").write_text("term,broader\nred,colours: warm\nblue,Colours--Cool\n")
+    site.index("--synonyms", tmp_path / "thesaurus.csv")
+    assert set(ids(site.search("colours"))) == {row["id"] for row in site.rows if "green" not in row["id"]}
+    assert kinds(site.search("colours: warm")) == {"red-dots", "red-stripes"}
+
+
 @pytest.mark.parametrize("is_attached", [False, True])
 def test_hierarchical_keywords_make_the_tree_and_terms_stay_as_they_are_typed(site, is_attached, tmp_path):
     for row in (row for row in site.rows if "tags" in row):

@@ -12,9 +12,6 @@ RIVAL_SHARPNESS = 10
 MOST_RIVALS = 1000
 """The names most like a word's own are sought among so many of the commonest words."""
 SHRINKAGE = 0.5
-FEEDBACK_SHARPNESS = 1.5
-FEEDBACK_IMAGES = 2000
-FEEDBACK_HALF = 1000
 AT_ONCE = 1000
 
 
@@ -38,8 +35,6 @@ def name_directions(
     rivals = np.argsort(-totals, kind="stable")[:MOST_RIVALS]
     rival_texts = texts[rivals]
     rival_units = unit(rival_texts)
-    images = geometry.centred[:: len(geometry.centred) // FEEDBACK_IMAGES + 1]
-    share = settings.feedback / (1 + tagged / FEEDBACK_HALF)
     directions = np.zeros_like(texts, np.float32)
     for part in blocks(words, AT_ONCE):
         alike = unit(texts[part]) @ rival_units.T
@@ -47,15 +42,9 @@ def name_directions(
         own = (
             texts[part] - settings.rival_share * (softmax(RIVAL_SHARPNESS * alike * is_other) * is_other) @ rival_texts
         )
-        own = _whitened(own, geometry, settings.whitening)
-        best = _whitened(softmax(FEEDBACK_SHARPNESS * own @ images.T) @ images, geometry, 1)
-        directions[part] = _standard((1 - share) * own + share * best, geometry)
+        whitened = own @ geometry.axes / shrunk(geometry.variances, SHRINKAGE) ** settings.whitening
+        directions[part] = _standard(whitened @ geometry.axes.T, geometry)
     return directions, trust
-
-
-def _whitened(directions: Floats, geometry: Geometry, power: float) -> Floats:
-    scaled = directions @ geometry.axes / shrunk(geometry.variances, SHRINKAGE) ** power
-    return _standard(scaled @ geometry.axes.T, geometry)
 
 
 def _standard(directions: Floats, geometry: Geometry) -> Floats:

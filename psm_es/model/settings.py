@@ -28,10 +28,8 @@ class Settings:
     """Of the names most like a word's own, which is taken off it."""
     whitening: float = 0.1
     """A name's direction is divided by this power of the images' variances. What varies most is the kind of picture."""
-    feedback: float = 0.2
-    """How far a name leans toward the images that fit it best, tagged or not. It is halved at 1,000 tagged ones."""
 
-    pooled_precision: float = 40.0
+    pooled_precision: float = 100.0
     word_precision: float = 35.0
     """Of the priors on the calibration's slopes: for all words, and for each word around those."""
 

@@ -48,6 +48,9 @@ BOOKKEEPING_LEAST = 100
 """So must a tag that is on this share of all images, and on this many: it may be what a program wrote on each."""
 LEAST_PHRASE_GAIN = 0.05
 """A phrase must also do this much better than its words together."""
+FEW_EXAMPLES = 10
+MOST_READ_TWICE = 300
+"""With more such words, that would take too long."""
 
 
 class Names:
@@ -94,10 +97,21 @@ def training_set(
         name_keys=[content_keys(word, language) for word in vocabulary.labels],
         records=_records(sample, vocabulary.tagged),
         tree=vocabulary.tree,
-        names=names.of(vocabulary.glosses, progress),
+        names=_read_twice(names, vocabulary, progress),
         everyday=names.everyday(),
         phrases=vocabulary.phrases,
     )
+
+
+def _read_twice(names: Names, vocabulary: Vocabulary, progress: Progress) -> Floats | None:
+    """A tag with few examples leans on its name, so that is also read as something that a picture has in it."""
+    plain, examples = names.of(vocabulary.glosses, progress), (vocabulary.counts > 0).sum(axis=0)
+    rare = np.flatnonzero(vocabulary.by_tags & ~vocabulary.taught & (examples > 0) & (examples <= FEW_EXAMPLES))
+    phrases = [f"a picture with {vocabulary.glosses[word]} in it." for word in rare]
+    if plain is not None and 0 < len(rare) <= MOST_READ_TWICE and (again := names.of(phrases, progress)) is not None:
+        change = again - plain[rare]
+        plain[rare] += (change - change.mean(axis=0)) / 2
+    return plain
 
 
 def _records(sample: Sample, tagged: Mask) -> list[Record]:

@@ -1,5 +1,6 @@
 """Which words a model predicts, and which images have them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ TAGGED_SHARE = 0.2
 """A word is learned from tags alone if at least this share of its uses are tags."""
 MENTION_BESIDE_TAGS = 0.25
 """What is left of a word's weight in a tagged image's text, if it is a tag and not one of that image's."""
+_SUBDIVIDED = re.compile(r"(.*\w) ?(?:: |--)")
 
 
 @dataclass(frozen=True)
@@ -159,9 +161,17 @@ def choose_vocabulary(
     )
 
 
+def _given(options: ModelOptions) -> list[dict[str, Any]]:
+    """A broader term such as `animals: birds` or `Animals--Birds` lies under its heading."""
+    given = [*options.synonyms, *options.vocabulary]
+    divided = filter(None, (_SUBDIVIDED.match(term) for entry in given for term in entry.get("broader", ())))
+    headings = {found.string: found[1] for found in divided}
+    return [*({"term": term, "synonyms": [], "gloss": "", "broader": [top]} for term, top in headings.items()), *given]
+
+
 def _entries(options: ModelOptions, language: str) -> dict[str, dict[str, Any]]:
     """By their keys. A broader term is one too, though it has no row of its own."""
-    given = [*options.synonyms, *options.vocabulary]
+    given = _given(options)
     above = ({"term": term, "synonyms": [], "gloss": ""} for entry in given for term in entry.get("broader", ()))
     return {key(entry["term"], language): entry for entry in [*above, *given]}
 
@@ -170,7 +180,7 @@ def _tree(sample: Sample, options: ModelOptions, language: str) -> dict[str, lis
     """A synonym lies under all that its term does."""
     listed = (
         (key(name, language), key(above, language))
-        for entry in [*options.synonyms, *options.vocabulary]
+        for entry in _given(options)
         for name in [entry["term"], *entry["synonyms"]]
         for above in entry.get("broader", ())
     )
