@@ -12,7 +12,7 @@ from psm_es.query.clauses import any_of, boolean, constant
 from psm_es.query.context import Context
 from psm_es.query.meanings.written import is_count
 from psm_es.query.stated import in_order, in_text, in_title
-from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole
+from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole, key_of
 from psm_es.text.matching import END, START, sequence
 
 MAX_TOKENS = 32
@@ -33,8 +33,10 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
         function_words_in(tokens, language),
         [_has(tokens, place, context) for place in range(len(tokens))],
     )
-    idfs = [t.weight * _idf(t, c, p in small, context) for p, (t, c) in enumerate(zip(tokens, clauses, strict=True))]
-    shares = [weights.text_gain * idf / max(sum(idfs), 1e-9) for idf in idfs]
+    rarities = [
+        t.weight * _rarity(t, c, p in small, context) for p, (t, c) in enumerate(zip(tokens, clauses, strict=True))
+    ]
+    shares = [weights.text_gain * each / max(sum(rarities), 1e-9) for each in rarities]
     held = [place for place, clause in enumerate(clauses) if context.counted(clause) != 0 and shares[place]]
     if small.issuperset(held):
         return None
@@ -67,10 +69,13 @@ def _has(tokens: Tokens, place: int, context: Context) -> Json:
     return any_of([in_text(pair, context) for pair in pairs])
 
 
-def _idf(token: Token, clause: Json, is_function_word: bool, context: Context) -> float:
-    """Where nothing was counted, a function word is taken to be in every other document, and any other word in few."""
+def _rarity(token: Token, clause: Json, is_function_word: bool, context: Context) -> float:
+    """The root of its IDF, so that one rare word which was misremembered does not outweigh all the others.
+
+    Function words and small numbers were counted in training, which spares the engine that.
+    """
     documents, count = max(context.pointer.documents, 1), context.counted(clause)
-    if is_function_word or (count is None and is_count(token)):
-        return math.log(2)
+    if count is None and (is_function_word or is_count(token)):
+        count = context.generation.training["word_counts"]["text"].get(key_of([token], context.language), documents)
     # A word that nobody wrote is more likely an error than a rarity.
-    return math.log(1 + documents / (count or math.sqrt(documents)))
+    return math.sqrt(math.log(1 + documents / (count or math.sqrt(documents))))

@@ -27,7 +27,7 @@ class Weights:
     doubt: float
     """The most points that the text as typed loses, where the best reading beats it by far."""
 
-    # The owner's text. A document's match is the share of the query's IDF that it has, and two bonuses.
+    # The owner's text. A document's match is the share of the query's words, by rarity, that it has, and two bonuses.
     order: float
     """For having all of it in the order typed."""
     title: float
