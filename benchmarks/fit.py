@@ -2,7 +2,7 @@
 
     python benchmarks/fit.py DATA
 
-DATA has tate, flickr8k, shoes, fashion and corel5k, as query_sets.py describes. Starting from today's weights, each in
+DATA has tate, flickr8k, shoes, fashion, signs and corel5k, as query_sets.py says. From today's weights, each in
 turn is moved as long as that raises the merit: nDCG at 10, with F1 where a query has a set of answers, less the share
 of wrongly empty or wrongly filled results. Classes count alike within a collection, and so do collections.
 """
@@ -45,6 +45,7 @@ def is_sound(w):
         and w.written < -w.opening < w.word  # a plain word that the owner once used is still described
         and w.join + w.written > 0  # `No News` is a name
         and w.example_cut < 0.95
+        and 0.5 < w.read < 0.8  # text in a picture is a hit, under the owner's own words
     )
 
 

@@ -16,7 +16,7 @@ from judged import judged, make_queries, named_queries, record_queries
 from psm_es import paths
 from psm_indexer.sources import demo
 
-REPORTED = ("tate", "flickr8k", "shoes", "fashion")
+REPORTED = ("tate", "flickr8k", "shoes", "fashion", "signs")
 DEPTH = 1000
 """The hits that F1 counts."""
 GAINS = 1 / np.log2(np.arange(2, 12))
@@ -42,13 +42,14 @@ def given(folder, use):
 
 def for_fitting(data):
     """The `fit` queries, and others made from training images alone, for kinds of search that those lack."""
-    tate, flickr, shoes, fashion = (given(data / name, "fit") for name in REPORTED)
+    tate, flickr, shoes, fashion, signs = (given(data / name, "fit") for name in REPORTED)
     tate.queries.extend([*record_queries(tate.rows), *named_queries("tate", {})])
     return [
         tate,
         flickr,
         shoes,
         fashion,
+        signs,
         *_from_captions(flickr),
         _demo(),
         *map(_from_tags, (data / "fashion", data / "corel5k")),

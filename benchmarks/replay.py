@@ -40,6 +40,8 @@ class Replay(Engine):
             return np.where(self._passes(body["filter"]), body["boost"], np.nan)
         if kind == "function_score":
             return self._function_score(**body)
+        if kind == "nested":  # Each document has one picture.
+            return np.full(len(self.ids), np.nan)
         if kind == "knn":
             return self._nearest(**(body if "field" in body else next(iter(body.values()))))
         if kind == "rank_feature":
@@ -59,8 +61,8 @@ class Replay(Engine):
             barred += [] if must or filter else [np.isnan(optional).all(axis=0)]
         return np.where(np.any(barred, axis=0), np.nan, total)
 
-    def _function_score(self, query, weight=1, max_boost=np.inf, boost_mode="multiply", min_score=-np.inf, **other):
-        factor = min(other["field_value_factor"]["factor"] if other else weight, max_boost)
+    def _function_score(self, query, weight=1, max_boost=np.inf, boost_mode="multiply", min_score=-np.inf):
+        factor = min(weight, max_boost)
         scores = {"multiply": np.multiply, "sum": np.add}[boost_mode](self.scores(query), factor)
         return np.where(scores >= min_score, scores, np.nan)
 

@@ -46,7 +46,9 @@ def _ours(files, space=SPACE):
     pointer = Pointer("bench", False, "en", {"root": "/", "hosts": []}, "", space.fingerprint, space.fingerprint)
     with tempfile.TemporaryDirectory() as home, open_cache(Path(home)) as cache:
         batches = extract_each(map(str, files), lambda file: [file], space, lambda: pointer, None, cache)
-        return unit([np.frombuffer(seen[file].features.codes, np.int8) for batch, seen in batches for file in batch])
+        return unit(
+            [np.frombuffer(*seen[file].images[0].codes.values(), np.int8) for batch, seen in batches for file in batch]
+        )
 
 
 def _in_turns(files, turn, *methods):

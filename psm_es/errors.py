@@ -11,6 +11,10 @@ class BadImage(PsmError):
     """One image cannot be used. The message is the reason alone, without the file's name."""
 
 
+class MissingExtra(BadImage):
+    """The file may be sound, but what reads it is not installed."""
+
+
 class NotFound(PsmError):
     """A collection, document or upload does not exist."""
 

@@ -23,7 +23,7 @@ from psm_es.query.cutoff import DEFAULT_STRICTNESS, LOOSER, make_plan
 from psm_es.query.examples import EncodedExample, Example, outside_example, read_example, stored_example, stored_file
 from psm_es.query.hybrid import hybrid
 from psm_es.query.reader import Query, read
-from psm_es.query.regions import Fractions, Region, split_region, with_region
+from psm_es.query.regions import WHOLE, Fractions, Region, split_region, with_region
 from psm_es.query.results.page import Page, find_hits, has_hits, results_of
 from psm_es.query.syntax import Part, parse
 from psm_es.query.vectors import Examples
@@ -299,7 +299,7 @@ class Ranker:
 
         def read(live: Live) -> dict[str, Json]:
             pointer = live.pointer.showing(names)
-            source = {"_source": list(pointer.fields) if pointer.attached else ["fields"]}
+            source = {"_source": [*pointer.fields, fields.PLACE] if pointer.attached else ["fields"]}
             hits = self.engine.by_ids(pointer.index, ids, source) if ids and pointer.fields else ()
             return {hit["_id"]: shown.owners_fields(hit.get("_source", {}), pointer, is_owner=False) for hit in hits}
 
@@ -354,7 +354,7 @@ class Ranker:
         seen, now = self._seen, time.monotonic()
         if fresh or seen is None or now - seen[0] > FRESH_SECONDS or not seen[1].generation:
             pointer = self.collection.pointer()
-            self._seen = seen = now, pointer if self._shown is None else pointer.showing(self._shown)
+            self._seen = seen = now, pointer if self._shown is None else shown.for_viewers(pointer, self._shown)
         pointer = seen[1]
         is_blank = pointer.is_searchable and not pointer.generation
         return Live(pointer, blank_generation(pointer) if is_blank else self.collection.generation(pointer))
@@ -436,9 +436,10 @@ class Ranker:
             # Words ask for something other than the picture itself.
             return outside_example(example.cut(region), context, find_copies=not part.negated and not query.has_text)
         document, hit = self.document(name, Live(context.pointer, context.generation))
-        if not (region and document.images):
-            return stored_example(document, psm_of(hit)["fold"], context)
-        data = self._pictures(document.images[min(number, len(document.images) - 1)], context.pointer)
+        number = max(min(number, len(document.images) - 1), 0)
+        if region in (None, WHOLE) or not document.images:
+            return stored_example(document, psm_of(hit)["fold"], context, number)
+        data = self._pictures(document.images[number], context.pointer)
         cut = read_example(data, context.generation.space, region)
         return replace(outside_example(cut, context, find_copies=False), id=document.id)
 

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-from psm_es.document.schema import Verdict
+from psm_es.document.schema import Position, Verdict
 
 
 class Summary(TypedDict):
@@ -29,7 +29,7 @@ class Reason(TypedDict):
     concepts: NotRequired[list[ConceptShare]]
 
 
-class Hit(Summary):
+class Hit(Summary, Position):
     score: float
     picture: NotRequired[int]
     """For a document with several pictures: which of them matched, counting from 0."""
@@ -94,8 +94,16 @@ class ImageConcept(TypedDict):
     words: list[str]
 
 
+class PictureText(Position):
+    """The text that stands in one of a document's pictures."""
+
+    picture: int
+    lines: list[str]
+
+
 class Details(Summary):
     captions: list[str]
+    ocr: list[PictureText]
     words: list[PredictedWord]
     concepts: list[ImageConcept]
     corrections: list[Verdict]

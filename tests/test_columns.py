@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psm_es.errors import PsmError
-from psm_es.query.ranges import range_filter
+from psm_es.query.filters import range_filter
 from psm_es.text.dates import DAY_FIRST, periods
 from psm_es.text.numbers import as_number
 from psm_indexer.ingest.own.column_types import ColumnType, Tally

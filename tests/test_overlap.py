@@ -73,8 +73,8 @@ def test_the_next_batch_is_encoded_while_the_caller_has_this_one_and_no_file_twi
     assert [batch for batch, _ in batches] == [files[:2], files[2:4], files[4:]]
     outcomes = [seen[file] for batch, seen in batches for file in batch]
     assert sorted(analysed) == sorted(set(contents))
-    assert [bool(each.features) for each in outcomes] == [True, False, True, True, False, True]
-    assert (outcomes[0].features, outcomes[1].reason) == (outcomes[3].features, outcomes[4].reason)
+    assert [bool(each.images) for each in outcomes] == [True, False, True, True, False, True]
+    assert (outcomes[0].images[0].codes, outcomes[1].reason) == (outcomes[3].images[0].codes, outcomes[4].reason)
 
 
 def test_the_limit_on_threads_lasts_until_its_last_user_leaves():

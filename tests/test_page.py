@@ -22,6 +22,7 @@ from werkzeug import Response
 from conftest import Site
 from engines import require
 from faults import faulty, serving
+from media import sign, write_video
 from pictures import draw, png
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
@@ -64,6 +65,21 @@ def visiting(browser, site, home, policy=None, collection=None, **options):
         page.goto("/")
         yield page
     assert faults == []
+
+
+def test_a_video_opens_at_the_frame_that_matched_and_a_signs_text_is_shown(browser, site, home):
+    scenes = [draw("red", "dots", 70), sign("<b>PLATFORM</b>"), draw("blue", "dots", 71)]
+    write_video(site.folder / "trip.webm", scenes, seconds=4, codec="libvpx-vp9")
+    site.rows.append({"id": "trip", "path": "trip.webm"})
+    site.index()
+    with visiting(browser, site, home) as page:
+        page.goto("/?q=platform")
+        expect(page.locator(".hit .where")).to_have_text(re.compile("▶ 0:0[4-7]"))
+        page.locator(".hit .open").click()
+        expect(page.locator("#why")).to_contain_text("Its text reads “<b>PLATFORM</b>”")
+        expect(page.locator("#ocr")).to_have_text("<b>PLATFORM</b>")
+        expect(page.locator("video")).to_have_js_property("duration", 12)
+        assert 4 <= page.locator("video").evaluate("video => video.currentTime") < 8
 
 
 @pytest.fixture(scope="module")

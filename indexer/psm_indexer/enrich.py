@@ -65,5 +65,5 @@ class Enricher:
             if earlier := Document.of(stored):
                 keep_unread_images(ours, hit, pointer, earlier.images)
         [psm] = writer_for(collection, pointer, only=[ours]).build([ours])
-        skipped = [{"path": shown(at), "reason": seen[at].reason} for at in locations if not seen[at].features]
+        skipped = [{"path": shown(at), "reason": seen[at].reason} for at in locations if not seen[at].images]
         return {"psm": psm, "skipped": skipped}

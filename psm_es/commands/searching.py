@@ -32,8 +32,11 @@ def _words(words: "list[PredictedWord]") -> str:
 
 
 def _print_hits(hits: "list[Hit]") -> None:
+    from psm_es.document.shown import where
+
     for hit in hits:
-        say(f"{hit['score']:8.2f}  {hit['id']}  {hit['title'] or ', '.join(hit['tags'])}".rstrip())
+        name = f"{hit['id']} ({where(hit)})" if where(hit) else hit["id"]
+        say(f"{hit['score']:8.2f}  {name}  {hit['title'] or ', '.join(hit['tags'])}".rstrip())
         say(*(f"{reason['points']:+16.2f}  {reason['kind']}: {reason['name']}" for reason in hit.get("why", ())))
 
 
@@ -127,6 +130,7 @@ def show(collection: "Collection", id: str, as_json: bool) -> None:
         "title": image["title"],
         "size": image["width"] and f"{image['width']} x {image['height']}",
         "captions": " | ".join(image["captions"]),
+        "text": " | ".join(line for each in image["ocr"] for line in each["lines"])[:2000],
         "tags": ", ".join(image["tags"]),
         "predicted": _words(image["words"]),
         "concepts": "; ".join(

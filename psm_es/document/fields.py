@@ -28,10 +28,17 @@ TITLE = "psm.title"
 SAID = "psm.said"
 COLUMNS = "psm.columns"
 WRITTEN = "psm.written"
+OCR = "psm.ocr"
+OCR_LENGTH = "psm.ocr_length"
+MISREAD = "psm.misread"
+MEDIA = "psm.media"
+PLACE = "psm.place"
+PLACE_NAMES = ("city", "state", "country", "sublocation")
 PEOPLE = "psm.people"
 REFUSED = "psm.refused"
 CORRECTED = "psm.corrected"
 CONCEPTS = "psm.concepts"
+FURTHER = "further"
 SLOTS = ("a", "b")
 """The two objects in which an attached document holds the predictions of two models."""
 
@@ -45,6 +52,9 @@ WHOLE = ["*", f"psm.{VECTOR}*"]
 OURS: Json = {"exists": {"field": ID}}
 PICTURED: Json = {"exists": {"field": HASH}}
 WORDED: Json = {"exists": {"field": TEXT}}
+WITH_TEXT: Json = {"exists": {"field": OCR_LENGTH}}
+WAITING: Json = {"exists": {"field": "psm.pending"}}
+"""A query for the documents with a picture that an analyser has yet to read."""
 
 
 class Predicted:
@@ -59,7 +69,7 @@ class Predicted:
 
 
 def vector_fields(suffix: str) -> VectorFields:
-    return VectorFields(EMBEDDING + suffix, VECTOR + suffix, KNN + suffix)
+    return VectorFields(EMBEDDING + suffix, VECTOR + suffix, KNN + suffix, FURTHER + suffix)
 
 
 def lacks_embedding(suffix: str) -> Json:
@@ -131,6 +141,10 @@ def mapping(dialect: Dialect, pointer: Pointer, name: str) -> Json:
         "said": positions | {"copy_to": WRITTEN},
         "written": positions,
         "columns": positions,
+        "ocr": positions,
+        "ocr_length": {"type": "integer"},
+        "place": {"properties": dict.fromkeys(PLACE_NAMES, counted)},
+        **dict.fromkeys(("misread", "media", "pending"), lookup),
         **dict.fromkeys(("edition", "encoders", "refused", "hash", "urls", "found", "filed", "orientation"), lookup),
         **dict.fromkeys(("fold", "picture_ids", "tags", "text", "people"), counted),
         **dict.fromkeys(("images", "record", "terms", "corrections"), kept),

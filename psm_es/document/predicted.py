@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from psm_es.model.semantic import CONFIDENT, Prediction
 from psm_es.store.generation import Generation
 from psm_es.store.lexicon import Lexicon
 from psm_es.text.matching import needed_keys
-from psm_es.vectors import Codes, Floats, Indices, Mask, unit
+from psm_es.vectors import Codes, Floats, Mask, unit
 
 KEPT_CONCEPTS = 6
 AT_ONCE = 250
@@ -126,25 +126,19 @@ def _predict(documents: Sequence[Document], generation: Generation) -> tuple[Pre
     sizes = np.array([len(images) for images in codes])
     stand_in = generation.lexicon.image_centre[None]
     records = [record_of(document, generation.language) for document in documents]
-    vectors = unit(np.concatenate([c if len(c) else stand_in for c in codes]))
-    each = [record for record, size in zip(records, sizes, strict=True) for _ in range(max(size, 1))]
-    prediction = generation.model.predict(vectors, each)
-    if (sizes > 1).any():
-        prediction = _pooled(prediction, np.maximum(sizes, 1), generation.model.estimator is not None)
+    parts = []
+    # A document has what its best picture has. Long PDFs must not all be in memory at once.
+    for _, group in groupby(range(len(documents)), ((sizes.cumsum() - 1) // (4 * AT_ONCE)).__getitem__):
+        rows = list(group)
+        vectors = unit(np.concatenate([codes[row] if sizes[row] else stand_in for row in rows]))
+        counts = np.maximum(sizes[rows], 1)
+        each = generation.model.predict(vectors, [records[row] for row in np.repeat(rows, counts)])
+        starts = counts.cumsum() - counts
+        parts.append([np.maximum.reduceat(v, starts) if len(v) > len(rows) else v for v in vars(each).values()])
+    prediction = Prediction(*map(np.concatenate, zip(*parts, strict=True)))
     prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
     prediction.log_scores[sizes == 0] = generation.scale.floors
     return prediction, sizes > 0
-
-
-def _pooled(images: Prediction, sizes: Indices, is_calibrated: bool) -> Prediction:
-    """A word takes the mean of its odds. The best image's alone would favour documents for having many."""
-    starts = sizes.cumsum() - sizes
-    best = Prediction(*(np.maximum.reduceat(values, starts) for values in vars(images).values()))
-    if not is_calibrated:
-        return best
-    odds = np.add.reduceat(images.probabilities / np.maximum(1 - images.probabilities, 1e-6), starts) / sizes[:, None]
-    probabilities = np.where(sizes[:, None] > 1, odds / (1 + odds), best.probabilities).astype(np.float32)
-    return Prediction(best.concepts, probabilities, np.log(probabilities))
 
 
 def _evidence(documents: Sequence[Document], lexicon: Lexicon) -> Floats:

@@ -12,6 +12,7 @@ import numpy as np
 
 from psm_es.document.upgrade import DOCUMENT_FORMAT
 from psm_es.engine.dialect import Json
+from psm_es.images.media import PDF, VIDEO, media_by_name
 from psm_es.store.versions import from_stored
 from psm_es.vectors import Codes
 
@@ -20,6 +21,7 @@ VECTOR = "vector"
 KNN = "knn"
 """How the keys of embeddings start, and of what the engine compares. What follows is the suffix of their encoder."""
 SQUARE_TOLERANCE = 0.01
+OWN_TEXT = "pdf"
 
 
 class Verdict(TypedDict):
@@ -27,6 +29,13 @@ class Verdict(TypedDict):
 
     word: str
     verdict: Literal["yes", "no"]
+
+
+class Position(TypedDict, total=False):
+    at_seconds: float
+    """In a video: the time of the frame."""
+    at_page: int
+    """In a PDF: the page, counting from 1."""
 
 
 @dataclass
@@ -41,6 +50,28 @@ class Image:
     height: int
     codes: dict[str, bytes] = field(default_factory=dict)
     """Its embedding under each encoder's suffix, one signed byte a dimension."""
+    at_seconds: float | None = None
+    at_page: int | None = None
+    """Where it is, if it is a frame of a video or a page of a PDF. All but a file's first have a hash of their own."""
+    texts: dict[str, list[str]] = field(default_factory=dict)
+    """The lines that each analyser has found in it. Those under OWN_TEXT were typed into a PDF."""
+    pending: list[str] = field(default_factory=list)
+    """The analysers that have yet to read it."""
+
+    @property
+    def media(self) -> str:
+        """Empty for a still picture."""
+        return PDF if self.at_page else VIDEO * (self.at_seconds is not None)
+
+    @property
+    def position(self) -> Position:
+        if self.at_seconds is not None:
+            return {"at_seconds": self.at_seconds}
+        return {"at_page": self.at_page} if self.at_page else {}
+
+    @property
+    def lines(self) -> list[str]:
+        return list(dict.fromkeys(line for lines in self.texts.values() for line in lines))
 
     @property
     def orientation(self) -> str:
@@ -66,6 +97,8 @@ class Description:
     """From hierarchical keywords: a tag, and the one above it."""
     attributes: dict[str, list[str]] = field(default_factory=dict)
     """The values of its attribute fields, such as brand and colour, by the field's name."""
+    place: dict[str, str] = field(default_factory=dict)
+    """In an attached index, which has no room for fields of ours: where its file says that it was taken."""
 
 
 @dataclass
@@ -128,6 +161,14 @@ class Document:
         return [image for image in self.images if image.hash]
 
     @property
+    def files(self) -> dict[str, list[Image]]:
+        """Its pictures by their location. A video or a PDF has many."""
+        found: dict[str, list[Image]] = {}
+        for image in self.images:
+            found.setdefault(image.location, []).append(image)
+        return found
+
+    @property
     def is_crawled(self) -> bool:
         """Its id and columns then only say where `crawl` found the file."""
         return "downloaded_from" in self.columns
@@ -159,9 +200,16 @@ class Document:
             "hash": [image.hash for image in self.read_images],
             "picture_ids": [image.picture for image in self.read_images],
             "orientation": next((image.orientation for image in self.read_images), ""),
+            "media": sorted(
+                {each.media or media_by_name(each.location * (not each.hash)) for each in self.images} - {""}
+            ),
+            "pending": sorted({name for image in self.images for name in image.pending}),
             "unread": self.unread,
-            "urls": [url_key(image.location) for image in self.read_images if is_url(image.location)],
+            "urls": [
+                url_key(location) for location, images in self.files.items() if is_url(location) and images[0].hash
+            ],
             "record": {name: value for name, value in vars(self.description).items() if value},
+            "place": self.description.place,
             "corrections": self.corrections,
             "corrected": bool(self.corrections),
             **vars(self.words),
@@ -185,7 +233,8 @@ def _embeddings(psm: Json) -> dict[str, bytes]:
 
 def _stored_image(image: Image) -> Json:
     stored = {"hash": image.hash, "location": image.location, "width": image.width, "height": image.height}
-    return stored if image.picture == image.hash else stored | {"picture": image.picture}
+    unusual = {"picture": image.picture * (image.picture != image.hash), "texts": image.texts, "pending": image.pending}
+    return {**stored, **image.position, **{name: value for name, value in unusual.items() if value}}
 
 
 def psm_of(hit: Json) -> Json:

@@ -1,7 +1,8 @@
 """Hits, documents and concepts as the commands and the API present them."""
 
 import base64
-from typing import cast
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -10,10 +11,11 @@ import orjson
 from psm_es.document import fields
 from psm_es.document.addresses import without_secrets
 from psm_es.document.predicted import KEPT_CONCEPTS, assess
-from psm_es.document.schema import Document
+from psm_es.document.schema import Document, psm_of
 from psm_es.document.values import values_at
 from psm_es.engine.client import to_json
 from psm_es.engine.dialect import Json
+from psm_es.fieldtypes import TYPES, type_of
 from psm_es.model.semantic import CONFIDENT
 from psm_es.results import Details, PredictedWord, Summary
 from psm_es.store.generation import Generation
@@ -54,14 +56,23 @@ def current_tags(document: Document, language: str) -> list[str]:
 def card(document: Document, language: str) -> str:
     """The summary, as a document stores it. With several images it has a `picture`, which a search then sets."""
     several = {"picture": 0} if len(document.images) > 1 else {}
+    position = document.images[0].position if document.images else {}
     return base64.b64encode(
-        to_json({**summary(document), "tags": current_tags(document, language), **several})
+        to_json({**summary(document), "tags": current_tags(document, language), **several, **position})
     ).decode()
 
 
 def read_card(hit: Json) -> Summary:
     # OpenSearch leaves the padding off.
     return cast(Summary, orjson.loads(base64.b64decode(hit["fields"][fields.CARD][0] + "==")))
+
+
+def where(position: Mapping[str, Any]) -> str:
+    """`1:05` in a video, and `page 3` in a PDF."""
+    if (seconds := position.get("at_seconds")) is None:
+        return f"page {position['at_page']}" if position.get("at_page") else ""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
 
 
 def word_list(probabilities: Floats, generation: Generation, size: int = SHOWN_WORDS) -> list[PredictedWord]:
@@ -81,6 +92,12 @@ def concept_words(generation: Generation, concept: int, size: int = 5) -> list[s
     return [generation.lexicon.labels[w] for w in best if weights[w] > LEAST_NAMING * weights.max()]
 
 
+def for_viewers(pointer: Pointer, names: Iterable[str]) -> Pointer:
+    """With only these fields, and never with one of a private type."""
+    named = pointer.showing(names).fields
+    return pointer.with_fields({name: field for name, field in named.items() if not type_of(field).is_private})
+
+
 def details(document: Document, source: Json, generation: Generation, pointer: Pointer, is_owner: bool) -> Details:
     """`source` is the whole of the engine's document. A viewer gets only the fields that the pointer lists."""
     assessment = assess([document], generation)
@@ -88,6 +105,9 @@ def details(document: Document, source: Json, generation: Generation, pointer: P
     return {
         **summary(document),
         "captions": document.description.captions,
+        "ocr": [
+            {"picture": n, **each.position, "lines": each.lines} for n, each in enumerate(document.images) if each.lines
+        ],
         "words": word_list(assessment.prediction.probabilities[0] * (assessment.evidence[0] >= 0), generation),
         "concepts": [
             {"concept": int(k), "probability": round(float(posteriors[k]), 4), "words": concept_words(generation, k)}
@@ -102,9 +122,11 @@ def details(document: Document, source: Json, generation: Generation, pointer: P
 
 def owners_fields(source: Json, pointer: Pointer, is_owner: bool) -> Json:
     if not pointer.attached:
-        columns = {unquote(name): value for name, value in source.get("fields", {}).items()}
+        holders = ["fields", *(each.holder for each in TYPES.values() if each.is_private)]
+        columns = {unquote(name): value for holder in holders for name, value in source.get(holder, {}).items()}
         return {name: value for name, value in columns.items() if is_owner or name in pointer.fields}
     owners = {name: value for name, value in source.items() if name != "psm"}
+    owners = psm_of({"_source": source}).get("place", {}) | owners
     if not is_owner:
         listed = ((path, list(values_at(owners, path))) for path in pointer.fields)
         owners = {path: values if values[1:] else values[0] for path, values in listed if values}

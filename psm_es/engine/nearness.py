@@ -5,12 +5,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
 from psm_es.engine.client import Engine, path_of
 from psm_es.engine.dialect import Dialect, Elasticsearch, Json, less
 from psm_es.errors import EngineError
-from psm_es.vectors import Codes, quantise, unit
+from psm_es.vectors import Codes
 
 NEIGHBOURS = 1000
 """How many nearest images a shard's graph gives. It must not change from page to page."""
@@ -50,6 +48,8 @@ class VectorFields(NamedTuple):
     """What the engine compares, where that is something else."""
     knn: str
     """The same for the k-NN plugin. It has a name of its own, so that one query can serve indices with and without."""
+    further: str
+    """The nested objects with the vectors of a document's pictures after the first."""
 
 
 class Similarity(NamedTuple):
@@ -58,8 +58,6 @@ class Similarity(NamedTuple):
     codes: Codes
     weight: float
     least: float
-    good: float
-    """The cosine of a good hit."""
 
 
 class Nearness(Protocol):
@@ -111,29 +109,36 @@ class _Graph(ABC):
     def _key(self, names: VectorFields) -> str: ...
 
     @abstractmethod
+    def _field(self, dimensions: int) -> Json: ...
+
+    @abstractmethod
     def _value(self, codes: Codes) -> object: ...
 
     @abstractmethod
     def _nearest(self, path: str, asked: Similarity, among: list[Json], neighbours: int) -> Json:
         """Scores half of one more than the cosine."""
 
+    def mapping(self, names: VectorFields, dimensions: int) -> Json:
+        vector = {self._key(names): self._field(dimensions)}
+        return vector | {names.further: {"type": "nested", "properties": vector}}
+
     def values(self, names: VectorFields, codes: Codes, images: int) -> Json:
-        """A field holds one vector, so several images give their mean. Its length is how far they agree."""
-        if len(codes) == 1:
-            needless = {names.embedding: None} if self.holds_embedding and images == 1 else {}
-            return {self._key(names): self._value(codes[0]), **needless}
-        mean = unit(codes).mean(axis=0)
-        return {self._key(names): self._value(quantise(mean)), "agreement": round(float(np.linalg.norm(mean)), 4)}
+        """A field holds one vector, so each further picture has a nested object."""
+        first, *further = ({self._key(names): self._value(each)} for each in codes)
+        needless = {names.embedding: None} if self.holds_embedding and images == 1 else {}
+        return {**first, **needless, names.further: further or None}
 
     def query(self, names: VectorFields, asked: Similarity, among: list[Json], neighbours: int) -> Json:
-        nearest = self._nearest(f"psm.{self._key(names)}", asked, among, neighbours)
+        """A document scores by its nearest picture."""
+        # This filter also shows OpenSearch that the others are about the documents, not about their nested objects.
+        several, path = [{"range": {"psm.pictures": {"gt": 1}}}, *among], f"psm.{names.further}"
+        further = self._nearest(f"{path}.{self._key(names)}", asked, several, neighbours)
+        nested = {"nested": {"path": path, "query": further, "score_mode": "max", "ignore_unmapped": True}}
+        nearest = {"dis_max": {"queries": [self._nearest(f"psm.{self._key(names)}", asked, among, neighbours), nested]}}
         # Not a boost on `knn`: the engine leaves that out of the clause's upper bound, and then skips the best hits.
-        weighted = {"function_score": {"query": nearest, "weight": 2 * asked.weight}}
-        # A mean is nearer to everything than its images are, once it is scaled to length one. This takes that back.
-        inflation = asked.weight * max(asked.good, 0)
-        agreement = {"field": "psm.agreement", "missing": 1, "factor": inflation}
-        summed = {"function_score": {"query": weighted, "field_value_factor": agreement, "boost_mode": "sum"}}
-        return less(summed, asked.weight * (1 + asked.least) + inflation)
+        return less(
+            {"function_score": {"query": nearest, "weight": 2 * asked.weight}}, asked.weight * (1 + asked.least)
+        )
 
 
 class _DenseVectors(_Graph):
@@ -142,8 +147,10 @@ class _DenseVectors(_Graph):
         return {}
 
     def mapping(self, names: VectorFields, dimensions: int) -> Json:
-        vector = {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
-        return {names.embedding: {"type": "binary"}, names.vector: vector, "agreement": {"type": "float"}}
+        return {names.embedding: {"type": "binary"}} | super().mapping(names, dimensions)
+
+    def _field(self, dimensions: int) -> Json:
+        return {"type": "dense_vector", "dims": dimensions, "element_type": "byte", "similarity": "cosine"}
 
     def _key(self, names: VectorFields) -> str:
         return names.vector
@@ -166,10 +173,9 @@ class _KnnVectors(_Graph):
     def settings(self) -> Json:
         return {"knn": True, DERIVED_SOURCE: False}
 
-    def mapping(self, names: VectorFields, dimensions: int) -> Json:
+    def _field(self, dimensions: int) -> Json:
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
-        vector = {"type": "knn_vector", "dimension": dimensions, "data_type": "byte", "method": method}
-        return {names.knn: vector, "agreement": {"type": "float"}}
+        return {"type": "knn_vector", "dimension": dimensions, "data_type": "byte", "method": method}
 
     def query(self, names: VectorFields, asked: Similarity, among: list[Json], neighbours: int) -> Json:
         found = super().query(names, asked, among, neighbours)

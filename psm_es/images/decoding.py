@@ -3,10 +3,11 @@
 import hashlib
 import io
 import os
-import stat
+import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import cast
 
 from PIL import ExifTags, Image, ImageChops, UnidentifiedImageError
 
@@ -14,6 +15,7 @@ from psm_es.errors import BadImage
 from psm_es.images.boxes import JXL_STARTS, heif_turns_itself, jxl_size
 from psm_es.images.colour import to_srgb
 from psm_es.images.formats import JPEG_START, PNG_START, is_raw, lacks_scans, open_image, png_without_metadata
+from psm_es.images.media import open_file
 
 MAX_BYTES = 1 << 30
 MAX_PIXELS = 260_000_000
@@ -55,24 +57,21 @@ def allow_large_images() -> None:
 
 def read_file(path: str, first: int | None = None) -> bytes:
     """The whole file, or only its `first` bytes."""
-    try:
-        # Without O_NONBLOCK, opening a named pipe waits for a writer.
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode):
-                raise BadImage("not a regular file")
-            size = min(status.st_size, first or status.st_size)
-            _check_bytes(size)
-            return file.read(size)
-    except OSError as error:
-        raise BadImage(f"cannot be read: {error.strerror}") from error
-    except ValueError as error:
-        raise BadImage("not a valid file name") from error
+    with open_file(path) as file:
+        size = min(os.fstat(file.fileno()).st_size, first or sys.maxsize)
+        _check_bytes(size)
+        return file.read(size)
 
 
 def content_hash(data: bytes) -> str:
     # Current processors have instructions for SHA-256, which make it twice as fast as BLAKE2 or MD5.
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def file_hash(path: str) -> str:
+    """The same for a file that may be too large to hold."""
+    with open_file(path) as file:
+        return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()[:32]
 
 
 def decode(data: bytes, side: int = 224, max_pixels: int = MAX_PIXELS) -> Picture:

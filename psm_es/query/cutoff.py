@@ -16,10 +16,11 @@ from psm_es.errors import PsmError
 from psm_es.model.scale import HIT_RANGE
 from psm_es.query.clauses import all_of
 from psm_es.query.context import Context
+from psm_es.query.examples import EncodedExample
 from psm_es.query.reader import Alternative, Query
 from psm_es.query.terms import Term
 from psm_es.query.vectors import Examples, VectorQuery, best_few, lack_of, vector_query
-from psm_es.vectors import Floats, quantise
+from psm_es.vectors import quantise
 
 DEFAULT_STRICTNESS = 0.5
 LOOSER = 0.25
@@ -103,7 +104,7 @@ def _branch(alternative: Alternative, examples: Examples, context: Context, fact
     unwanted = [(_branch(each, (), context, 1), spared) for each, spared in alternative.unwanted]
     wanted = alternative.wanted
     against = [each.wanted.description for each, _ in alternative.unwanted if each.wanted.is_described]
-    liked = [example.vector for part, example in examples if not part.negated]
+    liked = [example for part, example in examples if not part.negated]
 
     def requirement(terms: Sequence[Term], text: str, decides: bool, loss: float = 0.0) -> Requirement:
         allowance = _allowance(terms, context) * (math.sqrt(factor) if decides else factor)
@@ -137,7 +138,12 @@ def _allowance(terms: Sequence[Term], context: Context) -> float:
 
 
 def _look(
-    asked: VectorQuery, terms: Sequence[Term], lack: float, factor: float, liked: Sequence[Floats], context: Context
+    asked: VectorQuery,
+    terms: Sequence[Term],
+    lack: float,
+    factor: float,
+    liked: Sequence[EncodedExample],
+    context: Context,
 ) -> Look | None:
     """Scaled so that a picture at the usual cut-off has lost ALLOWANCE against the best few."""
     if (length := float(np.linalg.norm(asked.vector))) < 1e-6 or not len(context.landmarks.codes):
@@ -146,8 +152,8 @@ def _look(
     products, points = asked.on_landmarks(context)
     members = landmarks.showing([term.words for term in terms if term.words])
     among = members if members.any() else ~members
-    for vector in liked:
-        among = among & (landmarks.vectors @ vector < SAME_PICTURE)
+    for each in liked:
+        among = among & ((landmarks.vectors @ np.array([each.vector, *each.fellows]).T).max(axis=1) < SAME_PICTURE)
     # The landmarks do not know what the owner stated, so a random share of them stands in for the documents that do.
     stated = [term.plainly_in(context) for term in terms if not term.words]
     share = context.count([all_of(stated)])[0] / max(context.pointer.documents, 1) if stated else 1
@@ -167,10 +173,12 @@ def _look(
     # In a larger collection some pictures do better than any landmark, and one may be the example over again.
     lowest, highest = max(float(products.min()) - margin, -length), max(top, good) + margin
     if liked and not terms:
-        highest = max(highest, max(float(asked.vector @ each) for each in liked) + float((points - products).max()))
+        highest = max(
+            highest, max(float(asked.vector @ each.vector) for each in liked) + float((points - products).max())
+        )
     passing = products[members & (points >= good - margin * (1 + bool(terms) / 2) * math.sqrt(factor))]
     nearer = (members & (products >= passing.min(initial=np.inf))).sum()
     depth, gain = math.ceil(nearer * share * context.pointer.documents / len(points)), ALLOWANCE / margin
-    similarity = Similarity(quantise(asked.vector), gain * length, lowest / length, best_few(products) / length)
+    similarity = Similarity(quantise(asked.vector), gain * length, lowest / length)
     words = {column: gain * weight for column, weight in asked.words.items()}
     return Look(similarity, words, gain * (good - lowest), gain * (highest - lowest), lack > 0, depth)

@@ -1,13 +1,14 @@
 """Example images: what they show, and which documents are the very same picture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psm_es.document import fields
+from psm_es.document.pictures import picture_files
 from psm_es.document.predicted import assess, real_codes
 from psm_es.document.schema import Document, is_url
 from psm_es.document.schema import Image as StoredImage
@@ -17,8 +18,8 @@ from psm_es.engine.nearness import Similarity
 from psm_es.errors import PsmError
 from psm_es.query.clauses import any_of, constant
 from psm_es.query.context import Context
-from psm_es.query.regions import Region, with_region
-from psm_es.store.files import read_stored
+from psm_es.query.regions import MOST_PIXELS_A_SIDE, Region, with_region
+from psm_es.store.files import local_path
 from psm_es.store.pointer import Pointer
 from psm_es.vectors import Floats, quantise, unit
 
@@ -70,7 +71,7 @@ def read_example(data: bytes, space: Space, region: Region | None, max_pixels: i
 def stored_file(image: StoredImage, pointer: Pointer) -> bytes:
     if is_url(image.location):
         raise PsmError("That picture is at a URL. For a region of it, give the picture itself as the example.")
-    return read_stored(pointer, image.location)
+    return picture_files(local_path(pointer, image.location), [image], MOST_PIXELS_A_SIDE)[0]
 
 
 @dataclass(frozen=True)
@@ -85,19 +86,25 @@ class EncodedExample:
     """Filters for the documents that are this picture."""
     id: str = ""
     """Set if it is a document of the collection, which is then left out of its own results."""
+    fellows: Sequence[Floats] = ()
+    """The vectors of all that document's pictures."""
 
     def left_out(self, with_copies: bool) -> list[Json]:
         return [{"ids": {"values": [self.id]}}, *(self.itself if with_copies else [])] if self.id else []
 
 
-def stored_example(document: Document, copies_key: str, context: Context) -> EncodedExample:
-    codes = real_codes(document, context.generation)
+def stored_example(document: Document, copies_key: str, context: Context, picture: int = 0) -> EncodedExample:
+    """Through one of its pictures, or the next that is no placeholder."""
+    placeholders = context.lexicon.placeholder_pictures
+    real = [image for image in document.images[picture:] if image.picture not in placeholders]
+    fellows = list(unit(real_codes(document, context.generation)))
+    codes = real_codes(document := replace(document, images=real[:1]), context.generation)
     if not len(codes):
         raise PsmError(f"{document.id!r} has no picture to compare with.")
     assessment = assess([document], context.generation)
     itself = [{"term": {fields.COPIES: copies_key}}]
     return EncodedExample(
-        unit(unit(codes).mean(axis=0)), assessment.beliefs[0], assessment.prediction.concepts[0], itself, document.id
+        unit(codes[0]), assessment.beliefs[0], assessment.prediction.concepts[0], itself, document.id, fellows
     )
 
 
@@ -120,19 +127,12 @@ def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> S
     generation, nearness = context.generation, context.nearness
     usual = float(vector @ context.lexicon.image_centre)
     least, names = usual + COPY_LIKENESS * (1 - usual), fields.vector_fields(generation.suffix)
-    close = Similarity(quantise(vector), 1, least, 0)
+    close = Similarity(quantise(vector), 1, least)
     among = [near_concepts(concepts, COPY_CONCEPTS, context)] if nearness.scans else []
-    ways = [any_of([constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)])]
-    if not nearness.scans:
-        # A graph knows a document with several pictures by their mean, which need not be close. Such documents score
-        # on another scale, so they get a request of their own.
-        several = {"range": {fields.PICTURES: {"gt": 1}}}
-        ways.append(nearness.query(names, close._replace(least=0), [several], COPY_CANDIDATES // 2))
-    cosines: dict[str, float] = {}
-    for way in ways:
-        body = {"query": way, "size": COPY_CANDIDATES, "_source": fields.GIVEN}
-        for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
-            if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
-                cosines[document.id] = float((unit(codes) @ vector).max())
+    query = any_of([constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)])
+    body, cosines = {"query": query, "size": COPY_CANDIDATES, "_source": fields.GIVEN}, dict[str, float]()
+    for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
+        if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
+            cosines[document.id] = float((unit(codes) @ vector).max())
     needed = max([least, *cosines.values()])
     return [id for id, cosine in cosines.items() if cosine >= needed]

@@ -6,9 +6,10 @@ from contextlib import suppress
 from psm_es.document import fields
 from psm_es.engine.dialect import NOTHING, Json
 from psm_es.errors import EngineError
-from psm_es.query.clauses import none_of
+from psm_es.query.clauses import boolean, none_of
 from psm_es.query.context import Context
 from psm_es.query.filters import field_filters, find_field, has_field, has_value
+from psm_es.query.picture_text import in_picture
 from psm_es.query.stated import in_text, in_title, tagged
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Token
@@ -17,6 +18,8 @@ from psm_es.text.matching import unaccented
 from psm_es.text.words import key
 
 _HAS = {"tags": fields.TAGS, "title": fields.TITLE, "people": fields.PEOPLE, "person": fields.PEOPLE}
+_HAS |= {"ocr": fields.OCR_LENGTH}
+_MEDIA = {"photo": "image", "picture": "image", "movie": "video"}
 _ORIENTATIONS = {"vertical": "portrait", "horizontal": "landscape"}
 
 
@@ -64,6 +67,17 @@ def _title(part: Part, context: Context) -> Json:
     return in_title([Token(part.value, is_prefix=part.value.endswith("*") and not part.quoted)], context.language)
 
 
+def _ocr(part: Part, context: Context) -> Json:
+    token = Token(part.value, quoted=part.quoted, is_prefix=part.value.endswith("*") and not part.quoted)
+    return in_picture(token, context)
+
+
+def _media(part: Part, _: Context) -> Json:
+    if (kind := _MEDIA.get(name := part.value.lower().removesuffix("s"), name)) == "image":
+        return boolean(filter=[fields.PICTURED], must_not=[{"exists": {"field": fields.MEDIA}}])
+    return {"term": {fields.MEDIA: kind}}
+
+
 def _person(part: Part, context: Context) -> Json:
     """The people whose names have all of its words."""
     typed = key(part.value, context.language)
@@ -88,6 +102,8 @@ _BUILT_IN: dict[str, Callable[[Part, Context], Json]] = {
     "tag": _tag,
     "word": _word,
     "title": _title,
+    "ocr": _ocr,
+    "media": _media,
     "person": _person,
     "has": _has,
     "orientation": _orientation,

@@ -1,14 +1,16 @@
 """The readings of one alternative, each as a sum of points with a line of its own."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from psm_es.document import fields
 from psm_es.engine.dialect import Json, at_least, more
-from psm_es.query.clauses import boolean
+from psm_es.query.clauses import boolean, constant
 from psm_es.query.context import Context
-from psm_es.query.cutoff import DEFAULT_STRICTNESS, Branch, Requirement
-from psm_es.query.parts import Part, look_parts, term_part
+from psm_es.query.cutoff import ALLOWANCE, DEFAULT_STRICTNESS, Branch, Requirement
+from psm_es.query.parts import TIE_POINTS, Part, look_parts, term_part
+from psm_es.query.picture_text import picture_match, written_by_owner
 from psm_es.query.text_match import text_match
 from psm_es.query.tokens import text_of
 from psm_es.query.vectors import Examples
@@ -39,10 +41,10 @@ class Rankings:
     """A vector search returns as many as it can."""
 
     def of(self, branch: Branch, passing: Sequence[Json]) -> list[Ranking]:
-        """The best reading, then the text as typed: as a description, and as the owner's text."""
+        """The best reading, then the text as typed: as a description, as the owner's text, and as text in a picture."""
         description = branch.alternative.wanted.description
         found = [self._required(requirement, description, passing) for requirement in branch.requirements]
-        found += self._written(branch)
+        found += [*self._written(branch), *self._pictured(branch, found)]
         # What cannot reach the line would only keep the engine from skipping documents.
         return found[:1] + [each for each in found[1:] if self.whole or each.best + each.shift >= each.line]
 
@@ -56,6 +58,28 @@ class Rankings:
             return []
         part = Part("caption", text_of(typed), match.query, match.best)
         return [Ranking(match.query, [part], match.line, match.best, -branch.text_doubt)]
+
+    def _pictured(self, branch: Branch, found: Sequence[Ranking]) -> list[Ranking]:
+        """Text in a picture is as good as a fair guess at a known word, and better than any look."""
+        context, typed, wanted = self.context, branch.alternative.typed, branch.alternative.wanted
+        if not context.pointer.texts.documents or self.examples or not wanted.tokens:
+            return []
+        is_guessed = wanted.is_described or wanted.unmatched or not found
+        if is_guessed:
+            level = max([ALLOWANCE, *(each.best - each.line for each in found[:1])])
+        else:
+            level = max(branch.requirements[0].allowance + math.log(context.weights.read), TIE_POINTS)
+        match = picture_match(typed, wanted.terms, level, context)
+        if not match or (is_guessed and not context.count([match.query])[0]):
+            return []
+        readings = [("ocr", match.query, match.best)]
+        if is_guessed:  # The owner's own words come first, wherever the other readings have put them.
+            points = match.line + level / context.weights.read
+            readings.append(("caption", constant(written_by_owner(typed, context), points), points))
+        return [
+            Ranking(query, [Part(kind, text_of(typed), query, best)], match.line, best)
+            for kind, query, best in readings
+        ]
 
     def _required(self, wanted: Requirement, description: str, passing: Sequence[Json]) -> Ranking:
         is_calibrated = self.context.generation.scale.thresholds is not None

@@ -50,6 +50,8 @@ class Query:
     concepts: Sequence[Part] = ()
     steps: list[Step] = field(default_factory=list)
     """What the reply's `read_as` says."""
+    pictured: Sequence[str] = ()
+    """The values of its `ocr:` filters."""
 
     @property
     def has_text(self) -> bool:
@@ -73,7 +75,8 @@ def read(parts: Sequence[Part], context: Context, literal: bool = False) -> Quer
     reader = _Reader(context, steps, has_example=any(not part.negated for part in examples))
     minus = [(reader.negated(each), None) for each, minus in zip(pieces, is_minus, strict=True) if minus and each]
     alternatives = [replace(each, unwanted=[*each.unwanted, *minus]) for each in reader.alternatives(tokens)]
-    return Query(alternatives, examples, concepts, list({tuple(each.values()): each for each in steps}.values()))
+    pictured = [part.value for part in filters if part.field.lower() == "ocr" and not part.negated]
+    return Query(alternatives, examples, concepts, list({tuple(s.values()): s for s in steps}.values()), pictured)
 
 
 def _is_concept(part: Part, context: Context) -> bool:

@@ -14,7 +14,7 @@ LEAST_SIDE = 0.01
 ROUNDING = 0.002
 """By which a box may pass the picture's edge."""
 MOST_PIXELS_A_SIDE = 2400
-_SUFFIX = re.compile(r"@(?:([0-9]{1,2}):)?([0-9.]+(?:,[0-9.]+){3})\Z")
+_SUFFIX = re.compile(r"@(?:([0-9]{1,4}):)?([0-9.]+(?:,[0-9.]+){3})\Z")
 
 Fractions = str | Sequence[float]
 
@@ -54,8 +54,16 @@ class Region(NamedTuple):
         return picture.crop((int(self.left * width), int(self.top * height), *ends))
 
 
+WHOLE = Region(0, 0, 1, 1)
+
+
 def with_region(name: str, region: Region | None) -> str:
     return f"{name}@{region}" if region else name
+
+
+def picture_name(id: str, picture: int | None) -> str:
+    """For one of a document's pictures as an example."""
+    return f"{id}@{picture}:{WHOLE}" if picture else id
 
 
 def split_region(value: str) -> tuple[str, int, Region | None]:

@@ -37,6 +37,9 @@ class Weights:
     text_gain: float
     """Points for each unit of match."""
 
+    read: float
+    """What text in a picture is worth against the owner's, and a misread word against one that was read right."""
+
     # The vector. Its unit is the way from an average picture to an example itself.
     centring: float
     """How much of the average query or picture is taken off, so that pictures which are like everything gain less."""

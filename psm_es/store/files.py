@@ -23,11 +23,9 @@ def check_inside(root: str, location: str) -> None:
     raise BadImage("lies outside --image-root")
 
 
-def read_stored(pointer: Pointer, reference: str) -> bytes:
+def local_path(pointer: Pointer, reference: str) -> str:
     """Anyone may have written an attached index's paths, so those must lie under its root."""
-    from psm_es.images.decoding import read_file
-
     location = str(Path(root := decoded(pointer.source["root"]), decoded(reference)))
     if pointer.attached:
         check_inside(root, location)
-    return read_file(location)
+    return location

@@ -60,6 +60,18 @@ class Counts:
 
 
 @dataclass(frozen=True)
+class Texts:
+    """About the text that stands in the pictures."""
+
+    documents: int = 0
+    """How many have some."""
+    waiting: int = 0
+    """How many could not be read in the last run."""
+    watermarks: list[str] = field(default_factory=list)
+    """The words that are on most pictures."""
+
+
+@dataclass(frozen=True)
 class Pointer:
     uid: str
     """Random. It marks the indices that this collection created, the only ones that it may delete."""
@@ -100,6 +112,7 @@ class Pointer:
     fields: dict[str, FieldSpec] = field(default_factory=dict)
     documents: int = 0
     imageless: int = 0
+    texts: Texts = field(default_factory=Texts)
     edition: str = ""
     """The document format and word rules that every document has. Empty for format 1."""
     lemmatiser: str = ""
@@ -119,7 +132,7 @@ class Pointer:
         values = dict(POINTER_FORMAT.read(stored, what))
         for name, kind in (("building", Rewrite), ("settling", Rewrite), ("lease", Holder)):
             values[name] = from_stored(kind, values[name]) if values.get(name) else None
-        return from_stored(Pointer, values)
+        return from_stored(Pointer, values | {"texts": from_stored(Texts, values.get("texts", {}))})
 
     def stored(self) -> Stored:
         return asdict(self) | {"format": POINTER_FORMAT.version}
@@ -197,6 +210,9 @@ class Pointer:
 
     def counted(self, counts: Counts) -> Self:
         return replace(self, documents=counts.documents, imageless=counts.imageless)
+
+    def with_texts(self, texts: Texts) -> Self:
+        return replace(self, texts=texts)
 
     def upgraded(self, edition: str) -> Self:
         """Documents have been rewritten. The model's words may have changed with theirs."""

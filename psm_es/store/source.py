@@ -12,6 +12,8 @@ class SourceSpec(TypedDict, total=False):
     """The hosts from which images may be fetched."""
     attribute_fields: list[str]
     """They are predicted only where they are empty."""
+    skipped_analysers: list[str]
+    """Those that the owner has turned off."""
 
     # A collection made by `index`.
     path: str
@@ -57,6 +59,7 @@ class FieldSpec(TypedDict, total=False):
     text: str
     number: str
     date: str
+    place: str
     boolean: bool
     dated: bool
     """The keyword holds ISO dates. Only release 0.1.0 wrote this; the next `index` gives the field a `date`."""

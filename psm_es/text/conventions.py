@@ -3,15 +3,9 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from psm_es.text.dates import DAY_FIRST, MONTH_FIRST
-from psm_es.text.numbers import COMMA, POINT
-
 T = TypeVar("T")
 
-NUMBER, DATE, TEXT = "number", "date", "text"
-CONVENTIONS = {NUMBER: (POINT, COMMA), DATE: (DAY_FIRST, MONTH_FIRST)}
-KINDS = {TEXT: TEXT} | {name: kind for kind, names in CONVENTIONS.items() for name in (kind, *names)}
-"""Each type that `--column-type` takes, and its kind."""
+NUMBER, DATE, TEXT, PLACE = "number", "date", "text", "place"
 
 
 def chosen(readings: Mapping[str, T], convention: str) -> T | None:

@@ -21,12 +21,16 @@ def everyday_words(language: str = "en") -> list[str]:
 
 
 def everyday_vectors(space: Space) -> Floats:
-    """(words, dimensions) of the English ones: the same for every collection and so kept with the downloads."""
-    prompts = [space.prompt(word) for word in everyday_words()]
-    digest = hashlib.sha256(repr((space.fingerprint, prompts)).encode()).hexdigest()[:16]
-    path = paths.downloads() / f"everyday-{digest}.npy"
+    """(words, dimensions) of the English ones."""
+    return kept_vectors(space, "everyday", everyday_words())
+
+
+def kept_vectors(space: Space, name: str, words: list[str]) -> Floats:
+    """Of words that are the same for every collection, and so are kept with the downloads."""
+    digest = hashlib.sha256(repr((space.fingerprint, list(map(space.prompt, words)))).encode()).hexdigest()[:16]
+    path = paths.downloads() / f"{name}-{digest}.npy"
     if not path.exists():
-        vectors = encode_words(space, everyday_words())
+        vectors = encode_words(space, words)
         with paths.replacing(path) as scratch:
             np.save(scratch, vectors)
     stored: Floats = np.load(path)

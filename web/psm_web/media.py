@@ -7,9 +7,11 @@ from urllib.parse import unquote
 from flask import Blueprint, Response, request, send_file
 from werkzeug.exceptions import Forbidden
 
-from psm_es.document.schema import Image
+from psm_es.document.schema import Image, is_url
 from psm_es.errors import BadImage, NotFound
 from psm_es.images import decoding
+from psm_es.images.media import VIDEO, VIDEO_TYPES, media_by_start
+from psm_es.images.parts import SIDE
 from psm_es.query.regions import split_region
 from psm_es.store.pointer import Pointer
 from psm_indexer.features.cache import open_cache
@@ -43,7 +45,11 @@ def original() -> Response:
     if not visitor().may_download:
         raise Forbidden("This server does not give you original files. Its owner can allow that.")
     image, pointer = _image(request.args.get("id", ""))
-    response = send_file(io.BytesIO(original_of(image, pointer)), "application/octet-stream", True, file_name(image))
+    name, location = file_name(image), Locations.of(pointer).locate(image.location)
+    kind = VIDEO_TYPES.get(name.rpartition(".")[2].lower(), "video/mp4") if image.media == VIDEO else ""
+    # A player asks for the stretch that it needs.
+    file = _checked_path(image, pointer) if kind and not is_url(location) else io.BytesIO(original_of(image, pointer))
+    response = send_file(file, kind or "application/octet-stream", True, name)
     response.cache_control.private = True
     return response
 
@@ -51,7 +57,7 @@ def original() -> Response:
 def large(image: Image, pointer: Pointer) -> bytes:
     try:
         with service().pictures.enter():
-            return decoding.thumbnail(decoding.decode(_read(image, pointer), LARGE * 2 // 3), LARGE)
+            return decoding.thumbnail(decoding.decode(_picture(image, pointer, LARGE), LARGE * 2 // 3), LARGE)
     except BadImage:
         return _small(image, pointer)
 
@@ -60,11 +66,24 @@ def original_of(image: Image, pointer: Pointer) -> bytes:
     try:
         with service().pictures.enter():
             # Whatever has taken the picture's place is sent only if it is a picture too.
-            if decoding.content_hash(data := _read(image, pointer)) != image.hash:
+            places = Locations.of(pointer)
+            data = places.read(places.locate(image.location))
+            if decoding.content_hash(data) != image.hash and not (image.media and media_by_start(data) == image.media):
                 decoding.decode(data)
             return data
     except BadImage as error:
         raise _unreadable("The original cannot be sent", error) from error
+
+
+def _checked_path(image: Image, pointer: Pointer) -> str:
+    places = Locations.of(pointer)
+    try:
+        path = places.checked(places.locate(image.location))
+        if media_by_start(decoding.read_file(path, first=16)) != image.media:
+            raise BadImage(f"it is no longer a {image.media}")
+    except BadImage as error:
+        raise _unreadable("The original cannot be sent", error) from error
+    return path
 
 
 def file_name(image: Image) -> str:
@@ -79,9 +98,8 @@ def _image(id: str, place: int = 0) -> tuple[Image, Pointer]:
     return document.images[min(number("picture", place), len(document.images) - 1)], pointer
 
 
-def _read(image: Image, pointer: Pointer) -> bytes:
-    places = Locations.of(pointer)
-    return places.read(places.locate(image.location))
+def _picture(image: Image, pointer: Pointer, side: int) -> bytes:
+    return Locations.of(pointer).pictures([image], side)[0]
 
 
 def _small(image: Image, pointer: Pointer) -> bytes:
@@ -90,12 +108,12 @@ def _small(image: Image, pointer: Pointer) -> bytes:
             return cached
         try:
             with service().pictures.enter():
-                data = _read(image, pointer)
+                data = _picture(image, pointer, SIDE)
                 made = decoding.thumbnail(decoding.decode(data))
         except BadImage as error:
             raise _unreadable("The picture cannot be shown", error) from error
         if image.hash:
-            cache.add_thumbnail(hash := decoding.content_hash(data), made)
+            cache.add_thumbnail(hash := image.hash if image.media else decoding.content_hash(data), made)
             cache.claim(pointer.uid, [(hash, image.picture)])
         return made
 

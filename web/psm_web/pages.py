@@ -11,10 +11,10 @@ from werkzeug.wrappers import Response
 from psm_es.concepts import list_concepts
 from psm_es.document.fields import REFUSED
 from psm_es.document.schema import Document, is_url
-from psm_es.document.shown import concept_words, current_tags
+from psm_es.document.shown import concept_words, current_tags, where
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
-from psm_es.query.regions import Region, split_region
+from psm_es.query.regions import Region, picture_name, split_region
 from psm_es.query.results.page import MAX_DEPTH
 from psm_es.query.syntax import Part
 from psm_es.ranker import Live
@@ -48,8 +48,10 @@ VALUES_PAGE = 300
 MIDDLE = Region(0.25, 0.25, 0.5, 0.5)
 
 pages = Blueprint("pages", __name__)
+pages.add_app_template_global(picture_name)
 pages.add_app_template_filter(wording.is_predicted)
 pages.add_app_template_filter(as_text)
+pages.add_app_template_filter(where)
 
 
 @pages.before_request
@@ -149,7 +151,7 @@ def image() -> str:
         "image.html",
         image=details,
         picture=picture,
-        pictures=len(document.images),
+        positions=[each.position for each in document.images],
         file=_file(document, picture, live.pointer),
         tags=[tag for tag in current_tags(document, language) if key(tag, language) not in document.corrections],
         verdicts=verdicts,
@@ -163,7 +165,9 @@ def image() -> str:
         around=around,
         same=copies_of(ranker, [id]).get(id, []),
         # A placeholder has a size and no concepts, and nothing is like it.
-        hits=ranker.search(like=id, size=SIMILAR, near=False)["hits"] if details["concepts"] else [],
+        hits=ranker.search(like=picture_name(id, picture), size=SIMILAR, near=False)["hits"]
+        if details["concepts"]
+        else [],
     )
 
 

@@ -8,8 +8,9 @@ from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live
 from psm_indexer.enrich import Enriched, Enricher
 from psm_web.bodies import json_body, only_keys, strings, typed
+from psm_web.dsl import private
 from psm_web.dsl.body import without_psm
-from psm_web.security import check_may_use_dsl, owner
+from psm_web.security import check_may_use_dsl, owner, visitor
 from psm_web.service import service
 
 plugin = Blueprint("plugin", __name__)
@@ -32,6 +33,7 @@ def hybrid() -> Json:
         query = ranker.hybrid(
             theirs, text, like, region=body.get("region"), strictness=strictness, literal=literal, filter=filters
         )
+        private.check_not_named(query, [] if visitor().is_owner else private.private_paths(live.pointer))
         return {"query": query, "read_as": ranker.read_as(text, literal=literal)}
 
     return service().owners_ranker.consistently(build)

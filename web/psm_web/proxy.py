@@ -14,11 +14,12 @@ from psm_es.query.cutoff import DEFAULT_STRICTNESS
 from psm_es.ranker import Live, Ranker, Searched
 from psm_web import failures
 from psm_web.bodies import json_body, json_lines, strings, typed
+from psm_web.dsl import private
 from psm_web.dsl.body import Refused, SearchBody, check_value
 from psm_web.dsl.cost import Costs
 from psm_web.dsl.grammar import Value
 from psm_web.metrics import count_search
-from psm_web.security import check_may_use_dsl
+from psm_web.security import check_may_use_dsl, visitor
 from psm_web.service import service
 
 COUNT_PARAMETERS = {"q", "df", "default_operator", "routing", "preference", "terminate_after", "pretty"}
@@ -108,10 +109,13 @@ def _search(body: Json, parameters: dict[str, str]) -> Json:
         with held:
             checker = SearchBody(lambda *clause: _expand(pinned, *clause))
             rewritten = checker.rewrite(body)
+            hidden = [] if visitor().is_owner else private.private_paths(live.pointer)
+            private.check_not_named([rewritten, parameters], hidden)
             costs = Costs(live.pointer.documents, partial(ranker.engine.search, live.pointer.index))
             if costs.check(rewritten, parameters, checker.inner_hits) > COSTLY:
                 take_lane()
-            return dict(ranker.engine.request("POST", path_of(live.pointer.index, "_search"), rewritten, **parameters))
+            reply = dict(ranker.engine.request("POST", path_of(live.pointer.index, "_search"), rewritten, **parameters))
+            return dict(private.without(reply, hidden)) if hidden else reply
 
     reply = ranker.consistently(run)
     total = reply.get("hits", {}).get("total")

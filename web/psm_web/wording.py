@@ -23,6 +23,7 @@ _STEPS = {
 _REASONS = {
     "tag": "It is tagged “{name}”.",
     "caption": "Its text or fields mention “{name}”.",
+    "ocr": "Its text reads “{name}”.",
     "title": "Its title is “{name}”.",
     "word": "The model sees “{name}” in the picture{sure}.",
     "text": "It looks like “{name}”.",
@@ -70,4 +71,6 @@ def reasons(why: list[Reason]) -> list[str]:
 def is_predicted(why: list[Reason]) -> bool:
     """Whether the owner's own words would not have found the hit."""
     kinds = {reason["kind"] for reason in why}
-    return "title" not in kinds and ("word" in kinds or ("text" in kinds and kinds.isdisjoint(("tag", "caption"))))
+    return kinds.isdisjoint(("title", "ocr")) and (
+        "word" in kinds or ("text" in kinds and kinds.isdisjoint(("tag", "caption")))
+    )

@@ -9,7 +9,7 @@ import click
 from psm_es import paths
 from psm_es.commands.shared import Function, json_option, plain, print_json, say, with_collection
 from psm_es.errors import PsmError
-from psm_es.text.conventions import KINDS
+from psm_es.fieldtypes import KINDS
 from psm_indexer.commands.dask_workers import workers
 from psm_indexer.commands.shared import (
     print_facts,
@@ -71,6 +71,7 @@ def with_ingest_options(command: Function) -> Function:
         with_model_options,
         json_option,
         scheduler_option,
+        click.option("--ocr/--no-ocr", default=None, help="Read the text in pictures. Default: on."),
         click.option("--allow-host", "hosts", multiple=True, metavar="HOST", help=hosts),
         click.option("--language", metavar="CODE", callback=_language, help="The language of the words. Default: en."),
         click.option("--encoder", metavar="NAME", help=encoders),

@@ -125,6 +125,7 @@ def print_run(summary: dict[str, Any]) -> None:
         f"{summary['written']:,} written ({summary['encoded']:,} encoded), {summary['unchanged']:,} unchanged, "
         f"{summary['removed']:,} removed, {summary['notes'].get('skipped', 0):,} skipped.",
         *(f"Matches no file: {entry['path']}: {entry['reason']}" for entry in summary["unmatched"][:LISTED]),
+        *([f"Documents with text in their pictures: {summary['with_text']:,}."] if summary["with_text"] else []),
         *([f"Model {summary['generation']} is live."] if summary["refitted"] else []),
         *([summary["held_back"]] if "held_back" in summary else []),
     )

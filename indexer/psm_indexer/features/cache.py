@@ -1,4 +1,4 @@
-"""Features and thumbnails, keyed by content and shared by a home's collections. All of it is rebuilt on a miss."""
+"""Features, texts and thumbnails, keyed by content and shared by a home's collections. A miss rebuilds them."""
 
 import io
 import json
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -18,9 +19,11 @@ from psm_es.errors import PsmError
 from psm_indexer.features.duplicates import TOLERANCE, Likeness, Sketch
 from psm_indexer.features.fetch import Freshness
 
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 """Kept in the database's `user_version`. The file's name stays, so that an upgrade never moves a file that is open."""
 FILE_NAME = "images-1.sqlite"
+PARTS = "parts/1"
+"""The name of the result that says what a video or a PDF holds."""
 NEARBY = 200
 COMPARED = 8
 """Of the files with a similar sketch, this many are read, and the nearest few compared closely."""
@@ -31,6 +34,7 @@ create index if not exists files on features (hash);
 create table if not exists sketches (hash text primary key, level integer, a real, b real, c real, pixels blob);
 create index if not exists nearby on sketches (level, a, b, c);
 create table if not exists thumbnails (hash text primary key, jpeg blob);
+create table if not exists results (hash text, analyser text, found text, primary key (hash, analyser));
 create table if not exists urls (url text primary key, hash text);
 create table if not exists freshness (url text primary key, conditions text, checked real, until real);
 create table if not exists redirects (url text, target text, primary key (url, target)) without rowid;
@@ -61,8 +65,14 @@ class Cache:
         row = self.database.execute("select picture from features where hash = ?", (hash,)).fetchone()
         return str(row[0]) if row else None
 
-    def fetched(self, space: Space, url: str) -> Features | None:
-        return self.features(space, self.hash_at(url))
+    def result(self, analyser: str, hash: str) -> Any:
+        """What an analyser has found in a file. None if it has not read it."""
+        query = "select found from results where hash = ? and analyser = ?"
+        row = self.database.execute(query, (hash, analyser)).fetchone()
+        return json.loads(row[0]) if row else None
+
+    def add_result(self, analyser: str, hash: str, found: object) -> None:
+        self.database.execute("replace into results values (?, ?, ?)", (hash, analyser, json.dumps(found)))
 
     def hash_at(self, url: str) -> str:
         """Of what the URL gave last. Empty if that is not known."""
@@ -101,13 +111,14 @@ class Cache:
         query = "select 1 from sketches where hash = ? and hash not in (select hash from thumbnails)"
         return self.database.execute(query, (hash,)).fetchone() is not None
 
-    def add(self, space: Space, features: Features, sketch: Sketch, thumbnail: bytes) -> None:
-        """A copy of a known picture is stored under that picture's id."""
+    def add(self, space: Space, features: Features, sketch: Sketch | None, thumbnail: bytes) -> None:
+        """A copy of a known picture is stored under that picture's id. Without a sketch, it is no copy and has none."""
         likeness = Likeness(thumbnail, features.width, features.height)
-        picture = self.picture(features.hash) or self.original_of(sketch, likeness) or features.picture
+        picture = self.picture(features.hash) or (sketch and self.original_of(sketch, likeness)) or features.picture
         row = (space.fingerprint, *astuple(replace(features, picture=picture)))
         self.database.execute("replace into features values (?, ?, ?, ?, ?, ?)", row)
-        self.add_sketch(features.hash, sketch)
+        if sketch:
+            self.add_sketch(features.hash, sketch)
         self.add_thumbnail(features.hash, thumbnail)
 
     def add_sketch(self, hash: str, sketch: Sketch) -> None:
@@ -146,7 +157,7 @@ class Cache:
         self.commit()
 
     def release(self, owner: str, kept: Iterable[str] = ()) -> None:
-        """The collection now shows only the `kept` pictures. Thumbnails that nobody shows any more are erased."""
+        """The collection now shows only the `kept` pictures. Thumbnails and texts that nobody shows are erased."""
         run = self.database.execute
         run("create temp table kept (picture text primary key) without rowid")
         self.database.executemany("replace into kept values (?)", ((picture,) for picture in kept))
@@ -154,7 +165,11 @@ class Cache:
         run("pragma secure_delete = on")
         run("create temp table gone as select hash from uses where owner = ? and picture not in kept", (owner,))
         run("delete from uses where owner = ? and hash in gone", (owner,))
-        run("delete from thumbnails where hash in gone and hash not in (select hash from uses)")
+        # Without its list of parts, a video's first frame would pass for a still picture.
+        parted = "select hash from results where analyser = ? and hash in gone and hash not in (select hash from uses)"
+        run(f"delete from features where hash in ({parted})", (PARTS,))
+        for table in ("thumbnails", "results"):
+            run(f"delete from {table} where hash in gone and hash not in (select hash from uses)")
         self.database.executescript("drop table kept; drop table gone")
 
     def commit(self) -> None:

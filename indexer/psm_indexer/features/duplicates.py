@@ -11,6 +11,7 @@ from PIL import Image
 
 from psm_es.document.schema import Document
 from psm_es.images.decoding import Picture
+from psm_indexer.sources.record import FILE_FIELDS
 
 SIDE = 24
 TOLERANCE = 2.0
@@ -43,9 +44,6 @@ NEARLY_ALL = 0.95
 BRIGHTNESS_SPOT = 2
 COLOUR_SPOT = 6
 """The side of a spot, in a thumbnail's pixels. JPEG keeps colour more coarsely than brightness."""
-
-FILE_COLUMNS = frozenset({"date", "camera", "rating", "creator", "city", "country", "comment"})
-"""Columns that are read from the file, and that a resized copy often loses."""
 
 
 def picture_id(picture: Picture) -> str:
@@ -125,6 +123,7 @@ def copies_key(document: Document, placeholders: frozenset[str]) -> str:
     if not pictures or not placeholders.isdisjoint(pictures) or document.has_own_id:
         return f"id:{document.id}"
     said, columns = document.description, {} if document.is_crawled else document.columns
-    cells = sorted(cell for cell in columns.items() if cell[0] not in FILE_COLUMNS)
+    # A resized copy often loses what its file said.
+    cells = sorted(cell for cell in columns.items() if cell[0] not in FILE_FIELDS)
     facts = [pictures, said.title, sorted(said.tags), sorted(said.captions), cells]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]

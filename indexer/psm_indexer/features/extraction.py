@@ -1,53 +1,68 @@
 """From locations to features. Reading, encoding and whatever the caller does with the results all overlap."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 
 from psm_es.document import fields
-from psm_es.document.schema import Document, is_url, url_key
+from psm_es.document.schema import Image, is_url, url_key
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
-from psm_es.errors import BadImage
+from psm_es.engine.dialect import Json
+from psm_es.errors import BadImage, MissingExtra
 from psm_es.images import decoding
+from psm_es.images.media import media_by_name, media_by_start
+from psm_es.images.parts import Source, check_readable
 from psm_es.store.pointer import Pointer
-from psm_indexer.features.analysis import Analysis, analyse, cluster, threads_for
-from psm_indexer.features.cache import Cache, Features
+from psm_indexer.features.analysis import Analysis, Parted, analyse, analyse_parts, cluster, threads_for
+from psm_indexer.features.cache import PARTS, Cache
 from psm_indexer.features.fetch import Download
+from psm_indexer.features.files import cached_images, indexed_images, with_texts
 from psm_indexer.features.locations import Locations, file_stamp
 
 IMAGES_PER_WORKER = 16
 BATCH_BYTES = 256 << 20
 READERS = 8
+FAILURE = "failure"
+RETRY_SECONDS = 3600
+"""A video or a PDF may take minutes to fail, so it is then left alone for this long."""
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One location's outcome: `features`, or else the `reason` why not. `data` is the file, if it was read."""
+    """One location's outcome: its `images`, or else the `reason` why not."""
 
-    features: Features | None = None
+    images: Sequence[Image] = ()
+    """A still picture, or the frames or pages."""
     reason: str = ""
     data: bytes = b""
+    """A still picture's file, if it was read."""
+    contents: Json = field(default_factory=dict)
+    """Of a video or a PDF: what it `said` of itself, and what was `left_out`."""
     encoded: bool = False
+    lacks_extra: bool = False
 
 
 class _File(NamedTuple):
-    data: bytes
+    source: Source
     hash: str
     download: Download | None
+    media: str
+    indexed: list[Image]
+    """Filled in if a live document has its embedding, and the cache has not."""
 
 
 class _Batch(NamedTuple):
-    known: dict[str, Features]
-    reads: dict[str, Future[_File | str]]
-    """Each gives the file, or the reason why not."""
+    known: dict[str, list[Image]]
+    reads: dict[str, Future[_File | BadImage]]
 
 
 def extract(
@@ -79,8 +94,8 @@ def is_cached(location: str, space: Space, cache: Cache) -> bool:
     """Nothing is fetched to find out."""
     with suppress(BadImage):
         if is_url(location):
-            return bool(cache.fetched(space, location))
-        return bool(cache.features(space, decoding.content_hash(decoding.read_file(location))))
+            return bool(cache.features(space, cache.hash_at(location)))
+        return bool(not media_by_name(location) and cache.features(space, decoding.file_hash(location)))
     return False
 
 
@@ -108,55 +123,79 @@ class _Extraction(ExitStack):
         self.space, self.pointer, self.engine, self.cache = space, pointer, engine, cache
         self._places = Locations.of(pointer())
         self._readers = self._owned(ThreadPoolExecutor(READERS))
-        self._reading: list[Future[_File | str]] = []
-        self._encoding: dict[str, Future[Analysis | str]] = {}
+        self._splitters = self._owned(ThreadPoolExecutor(cpu_count()))
+        self._suffix = pointer().suffix(space)
+        self._reading: list[Future[_File | BadImage]] = []
+        self._encoding: dict[str, Future[Analysis | str] | Future[Parted | str]] = {}
         self._failures: dict[str, str] = {}
 
     def begin(self, locations: Iterable[str]) -> _Batch:
         wanted, cache = list(dict.fromkeys(locations)), self.cache
         # The host rule comes first, because the cache also has what other collections were allowed to fetch.
         urls = [url for url in filter(is_url, wanted) if self._places.may_fetch(url, cache.redirects(url))]
-        known = {url: features for url in urls if (features := cache.fetched(self.space, url))}
-        indexed = _indexed_urls([url for url in urls if url not in known], self.space, self.pointer(), self.engine)
-        known |= {url: features for url, features in indexed.items() if cache.hash_at(url) in ("", features.hash)}
+        known = {url: images for url in urls if (images := self._cached(cache.hash_at(url)))}
+        indexed = self._indexed_urls([url for url in urls if url not in known])
+        known |= {url: images for url, images in indexed.items() if cache.hash_at(url) in ("", images[0].hash)}
         reads = {location: self._readers.submit(self._read, location) for location in wanted if location not in known}
         self._reading += reads.values()
         return _Batch(known, reads)
 
     def finish(self, batch: _Batch) -> dict[str, Outcome]:
-        cache, outcomes = self.cache, {url: Outcome(features) for url, features in batch.known.items()}
+        cache, outcomes = self.cache, {url: Outcome(self._at(url, images)) for url, images in batch.known.items()}
         read = {location: self._awaited(each) for location, each in batch.reads.items()}
-        outcomes |= {location: Outcome(reason=file) for location, file in read.items() if isinstance(file, str)}
+        for location, error in ((at, each) for at, each in read.items() if isinstance(each, BadImage)):
+            outcomes[location] = Outcome(reason=str(error), lacks_extra=isinstance(error, MissingExtra))
         files = {location: file for location, file in read.items() if isinstance(file, _File)}
-        contents = {file.hash: file.data for file in files.values()}
-        fresh = {hash: self._awaited(self._encoding[hash]) for hash in contents if hash in self._encoding}
-
-        for hash, result in fresh.items():
-            if isinstance(result, str):
-                self._failures[hash] = result
-            else:
-                cache.add(self.space, result.features, result.sketch, result.thumbnail)
-            del self._encoding[hash]
-        for hash in filter(cache.lost_thumbnail, contents):
-            with suppress(BadImage):
-                cache.add_thumbnail(hash, decoding.thumbnail(decoding.decode(contents[hash], self.space.side)))
-        for location, (data, hash, download) in files.items():
-            outcomes[location] = Outcome(
-                cache.features(self.space, hash), self._failures.get(hash, ""), data, hash in fresh
-            )
+        jobs: dict[str, Future[Any]] = {
+            f.hash: self._encoding[f.hash] for f in files.values() if f.hash in self._encoding
+        }
+        # All are awaited before the first is written, so that other runs are not kept from the cache meanwhile.
+        fresh = {hash: self._awaited(job) for hash, job in jobs.items()}
+        for location, (source, hash, download, media, indexed) in files.items():
+            if self._encoding.pop(hash, None):
+                self._keep(hash, fresh[hash], media)
+            data = source if isinstance(source, bytes) and not media else b""
+            if data and cache.lost_thumbnail(hash):
+                with suppress(BadImage):
+                    cache.add_thumbnail(hash, decoding.thumbnail(decoding.decode(data, self.space.side)))
+            images = self._at(location, self._cached(hash) or indexed)
+            contents = (cache.result(PARTS, hash) if media else None) or {}
+            outcomes[location] = Outcome(images, self._failures.get(hash, ""), data, contents, hash in fresh)
             if download:
                 cache.add_url(location, hash, download.redirects, download.freshness)
-        found = (outcome.features for outcome in outcomes.values() if outcome.features)
-        cache.claim(self.pointer().uid, ((features.hash, features.picture) for features in found))
+        shown = (image for outcome in outcomes.values() for image in outcome.images)
+        cache.claim(self.pointer().uid, ((image.hash, image.picture) for image in shown))
         return outcomes
 
-    def _read(self, location: str) -> _File | str:
+    def _keep(self, hash: str, result: Analysis | Parted | str, media: str) -> None:
+        if isinstance(result, str):
+            self._failures[hash] = result
+            if media:
+                self.cache.add_result(FAILURE, hash, {"reason": result, "at": time.time()})
+            return
+        for each in result.parts if isinstance(result, Parted) else [result]:
+            self.cache.add(self.space, each.features, each.sketch, each.thumbnail)
+        if isinstance(result, Parted):
+            self.cache.add_result(PARTS, hash, result.contents)
+
+    def _cached(self, hash: str) -> list[Image]:
+        return cached_images(hash, self.space, self._suffix, self.cache)
+
+    def _at(self, location: str, images: Iterable[Image]) -> list[Image]:
+        return with_texts(images, self._places.reference(location), self.pointer(), self.space, self.cache)
+
+    def _read(self, location: str) -> _File | BadImage:
         try:
-            download = self._places.download(location, {}) if is_url(location) else None
-            data = download.data if download else self._places.read(location)
+            if is_url(location):
+                download = self._places.download(location, {})
+                check_readable(media := media_by_start(download.data))
+                return _File(download.data, decoding.content_hash(download.data), download, media, [])
+            if media := media_by_name(location):
+                check_readable(media)
+                return _File(location, decoding.file_hash(self._places.checked(location)), None, media, [])
+            return _File(data := self._places.read(location), decoding.content_hash(data), None, "", [])
         except BadImage as error:
-            return str(error)
-        return _File(data, decoding.content_hash(data), download)
+            return error
 
     def _awaited(self, future: Future[T]) -> T:
         while True:
@@ -169,11 +208,36 @@ class _Extraction(ExitStack):
             waited: list[Future[Any]] = [future, *self._reading[:READERS]]
             wait(waited, return_when=FIRST_COMPLETED)
 
-    def _encode(self, file: _File | str) -> None:
-        if isinstance(file, str) or file.hash in self._encoding or file.hash in self._failures:
+    def _encode(self, file: _File | BadImage) -> None:
+        if isinstance(file, BadImage) or file.hash in self._encoding or file.hash in self._failures:
             return
-        if not self.cache.features(self.space, file.hash):
-            self._encoding[file.hash] = self._encoders.submit(analyse, self.space, file.data, file.hash)
+        source, hash, _, media, indexed = file
+        if self._cached(hash):
+            return
+        if self.pointer().generation and not media:
+            files = indexed_images({"term": {fields.HASH: hash}}, 1, self._suffix, self.pointer(), self.engine)
+            indexed += next((images for images in files if images[0].hash == hash), ())
+        if indexed:
+            return
+        if not media:
+            self._encoding[hash] = self._encoders.submit(analyse, self.space, cast(bytes, source), hash)
+        elif (failure := self.cache.result(FAILURE, hash)) and time.time() - failure["at"] < RETRY_SECONDS:
+            self._failures[hash] = failure["reason"]
+        else:
+            self._encoding[hash] = self._splitters.submit(
+                analyse_parts, self.space, media, source, hash, self._encoders
+            )
+
+    def _indexed_urls(self, urls: list[str]) -> dict[str, list[Image]]:
+        found: dict[str, list[Image]] = {}
+        # In rounds, because the documents of one placeholder could fill any single reply.
+        while missing := [url_key(self._places.reference(url)) for url in urls if url not in found]:
+            query, known = {"terms": {fields.URLS: missing}}, len(found)
+            files = indexed_images(query, len(missing), self._suffix, self.pointer(), self.engine)
+            found |= {self._places.locate(images[0].location): images for images in files}
+            if len(found) == known:
+                break
+        return {url: found[url] for url in urls if url in found}
 
     @cached_property
     def _encoders(self) -> Executor:
@@ -183,22 +247,3 @@ class _Extraction(ExitStack):
     def _owned(self, pool: Executor) -> Executor:
         self.callback(pool.shutdown, cancel_futures=True)
         return pool
-
-
-def _indexed_urls(urls: list[str], space: Space, pointer: Pointer, engine: Engine) -> dict[str, Features]:
-    """What the live index already knows of these URLs, for a machine whose cache is empty."""
-    found: dict[str, Features] = {}
-    suffix, places = pointer.suffix(space), Locations.of(pointer)
-    # In rounds, because the documents of one placeholder could fill any single reply.
-    while missing := [url_key(places.reference(url)) for url in urls if url not in found]:
-        query = {"terms": {fields.URLS: missing}}
-        body = {"query": query, "size": len(missing), "_source": fields.GIVEN}
-        known = len(found)
-        for document in map(Document.of, engine.search(pointer.index, body, ignore_unavailable="true")["hits"]["hits"]):
-            for image in (image for image in (document.images if document else ()) if suffix in image.codes):
-                found[places.locate(image.location)] = Features(
-                    image.hash, image.codes[suffix], image.width, image.height, image.picture
-                )
-        if len(found) == known:
-            break
-    return {url: found[url] for url in urls if url in found}

@@ -1,7 +1,7 @@
 """Where a collection's images are, and which places it may read."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +9,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from psm_es.document.addresses import seal, unseal, without_secrets
-from psm_es.document.schema import is_url
+from psm_es.document.pictures import picture_files
+from psm_es.document.schema import Image, is_url
 from psm_es.errors import BadImage, PsmError
 from psm_es.store.files import check_inside, decoded
 from psm_es.store.pointer import Pointer
@@ -46,9 +47,17 @@ class Locations:
 
         if is_url(location):
             return fetch(location, self._hosts_for(location))
+        return read_file(self.checked(location))
+
+    def checked(self, path: str) -> str:
         if self.confined:
-            check_inside(self.root, location)
-        return read_file(location)
+            check_inside(self.root, path)
+        return path
+
+    def pictures(self, images: Sequence[Image], side: int) -> list[bytes]:
+        """Some pictures of one file, each as an image file. A frame or a page is at most `side` long."""
+        location = self.locate(images[0].location)
+        return picture_files(self.read(location) if is_url(location) else self.checked(location), images, side)
 
     def download(self, url: str, conditions: Mapping[str, str]) -> Download:
         """For a run, which can wait for a host that asks it to."""

@@ -1,7 +1,7 @@
 """Finding the pictures that were replaced under their URLs. A file shows that by its stamp, and a URL must be asked."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -66,8 +66,8 @@ def recheck_urls(run: Run, index: str, which: Recheck, cache: Cache) -> None:
 
 def _urls_of(hit: Json, places: Locations) -> Iterable[tuple[str, str]]:
     """Each that may be fetched, with the hash of its picture in the document."""
-    images = ((places.locate(image["location"]), image["hash"]) for image in psm_of(hit).get("images", ()))
-    return ((url, hash) for url, hash in images if hash and is_url(url) and places.may_fetch(url))
+    firsts = {places.locate(image["location"]): image["hash"] for image in reversed(psm_of(hit).get("images", ()))}
+    return ((url, hash) for url, hash in firsts.items() if hash and is_url(url) and places.may_fetch(url))
 
 
 def _current_hashes(
@@ -96,20 +96,18 @@ def _current_hashes(
 
 
 def _replace(run: Run, index: str, changed: dict[str, list[str]], cache: Cache) -> None:
-    pointer = run.lease.pointer
-    places, suffix, new = Locations.of(pointer), pointer.suffix(pointer.space), dict[str, Image]()
+    places, new = Locations.of(run.lease.pointer), dict[str, Sequence[Image]]()
     urls = dict.fromkeys(url for each in changed.values() for url in each)
     for _, outcomes in run.extract(urls, lambda url: [url], cache):
         for url, outcome in outcomes.items():
-            if found := outcome.features:
-                at = places.reference(url)
-                new[at] = Image(found.hash, found.picture, at, found.width, found.height, {suffix: found.codes})
+            if outcome.images:
+                new[places.reference(url)] = outcome.images
             else:
                 run.skip(url, f"{outcome.reason}; its document keeps the picture that it had")
 
     def swap(documents: list[Document]) -> None:
         for document in documents:
-            document.images = [new.get(image.location, image) for image in document.images]
+            document.images = [image for at, images in document.files.items() for image in new.get(at, images)]
         run.writer.corrections.follow(documents)
 
     if ids := [id for id, each in changed.items() if any(places.reference(url) in new for url in each)]:

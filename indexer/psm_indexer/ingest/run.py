@@ -12,9 +12,10 @@ from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.store.pointer import Counts, Pointer
-from psm_indexer.features.cache import Cache
+from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import Outcome, extract_each
 from psm_indexer.features.locations import shown
+from psm_indexer.ingest.analysing import analyse_pending
 from psm_indexer.progress import Progress, published
 from psm_indexer.sources.record import SKIPPED, Note
 from psm_indexer.state.lease import Lease
@@ -93,8 +94,11 @@ class Run:
             items, locations_of, lease.pointer.space, lambda: lease.pointer, lease.engine, cache
         ):
             self.totals["encoded"] += len(
-                {each.features.hash for each in seen.values() if each.encoded and each.features}
+                {each.images[0].hash for each in seen.values() if each.encoded and each.images}
             )
+            for location, outcome in seen.items():
+                if outcome.contents.get("left_out"):
+                    self.notes.add(Note("over a limit", location, outcome.contents["left_out"]))
             yield batch, seen
 
     def skip(self, path: str, reason: str) -> None:
@@ -124,8 +128,7 @@ class Run:
         follow_new_ids(lease.collection, lease.pointer, index)
         for note in unmatched_verdicts(lease.collection, lease.pointer):
             self.notes.add(note)
-        listed = [asdict(note) for note in self.notes.listed]
-        lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
+        self._save_report()
         # The owner of an attached index may have deleted documents.
         if lease.engine.count(lease.pointer.index, fields.OURS) != lease.pointer.documents:
             lease.commit(Pointer.writing)
@@ -145,6 +148,7 @@ class Run:
             refitted = is_due(lease.collection, lease.pointer) and self._refit(provisional=partial)
             lease.commit(Pointer.written)
         finish_switch(lease)
+        self._analyse(index if pointer.attached else lease.pointer.index)
         return {
             "name": lease.collection.name,
             "count": lease.pointer.documents,
@@ -152,11 +156,30 @@ class Run:
             "skipped": self.notes.of_kind(SKIPPED),
             "unmatched": self.notes.of_kind("unmatched row"),
             "notes": dict(self.notes.counts),
+            "with_text": lease.pointer.texts.documents,
             "generation": lease.pointer.generation,
             "refitted": refitted,
             **({"held_back": self._held_back} if self._held_back else {}),
             "seconds": round(time.time() - self.started, 1),
         }
+
+    def _save_report(self) -> None:
+        listed = [asdict(note) for note in self.notes.listed]
+        self.lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
+
+    def _analyse(self, index: str) -> None:
+        """Last, so that the model is live meanwhile."""
+        lease = self.lease
+        lease.engine.refresh(index)
+        texts = lease.pointer.texts
+        if lease.engine.count(index, fields.WAITING) or lease.engine.count(index, fields.WITH_TEXT) != texts.documents:
+            self._writer = None
+            with open_cache(paths.home()) as cache:
+                unread = analyse_pending(lease, self.writer, index, cache, self.progress)
+            for note in unread:
+                self.notes.add(note)
+            self._save_report()
+            lease.commit(Pointer.written)
 
     def _repair(self, index: str) -> None:
         """Rewrites the documents that somebody wrote back without their vectors."""

@@ -1,24 +1,28 @@
 """The words and fields that a photo file and its sidecars carry."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from psm_es.errors import PsmError
 from psm_es.images.decoding import read_file
 from psm_indexer.metadata.blocks import Blocks, find_blocks
+from psm_indexer.metadata.containers import read_container
 from psm_indexer.metadata.copies import without_copies
 from psm_indexer.metadata.exif import read_exif
-from psm_indexer.metadata.facts import Facts
+from psm_indexer.metadata.facts import Facts, date_in_name
+from psm_indexer.metadata.head import is_file
 from psm_indexer.metadata.iptc import read_iptc
 from psm_indexer.metadata.keywords import tags_and_people
+from psm_indexer.metadata.places import place_names
 from psm_indexer.metadata.sidecars import read_sidecar
 from psm_indexer.metadata.xmp import read_xmp
 from psm_indexer.sources.cleaning import distinct, is_boilerplate, split_tags, tidy
 from psm_indexer.sources.filetypes import RAW, extension_of
 from psm_indexer.sources.keywords import pairs_in
-from psm_indexer.sources.record import Note, Record, Scalar
+from psm_indexer.sources.record import COORDINATES, Note, Record, Scalar
 
 __all__ = ["UNREAD_SIDECAR", "keyword_paths", "texts_inside", "with_metadata"]
 
@@ -28,13 +32,19 @@ T = TypeVar("T")
 _MIDNIGHT = "T00:00:00"
 
 
-def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()) -> tuple[Record, list[Note]]:
+def with_metadata(
+    record: Record, data: bytes, stock_texts: Collection[str] = (), said: Mapping[str, str] | None = None
+) -> tuple[Record, list[Note]]:
     """A copy of the record that also has what its file says. Words are united; elsewhere the record wins.
 
     `stock_texts` say nothing about one picture. They become the field `comment`, which is searched and not learned.
+    For a video or a PDF, what it `said` of itself stands in for its `data`.
     """
     notes: list[Note] = []
     beside, inside = _facts(record, data, notes)
+    if said:
+        packets = [said["xmp"].encode()] if "xmp" in said else []
+        inside += [*_blocks(record.location, Blocks(packets), notes), read_container(said)]
     facts = beside + inside
     tags, people, keywords = tags_and_people(beside, inside)
     comments = [text for text in _texts(inside) if text in stock_texts]
@@ -46,8 +56,8 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
     noise += comments
     notes += [Note("boilerplate", record.location, f"left out {text!r}") for text in noise]
     title = next((text for text in [record.title, *titles, *headlines] if text and tidy(text) not in noise), "")
-    said = {tidy(text) for text in [title, *record.captions]}
-    captions = record.captions + [text for text in distinct(captions + headlines) if text not in said]
+    given = {tidy(text) for text in [title, *record.captions]}
+    captions = record.captions + [text for text in distinct(captions + headlines) if text not in given]
 
     merged = replace(
         record,
@@ -56,7 +66,7 @@ def with_metadata(record: Record, data: bytes, stock_texts: Collection[str] = ()
         captions=[text for text in captions if tidy(text) not in noise],
         people=distinct(record.people + people),
         broader=[*record.broader, *pairs_in(keywords)],
-        fields=_fields(facts) | ({"comment": " ".join(comments)} if comments else {}) | record.fields,
+        fields=_fields(facts, record) | ({"comment": " ".join(comments)} if comments else {}) | record.fields,
     )
     return merged, notes
 
@@ -93,6 +103,10 @@ def _texts(facts: list[Facts]) -> list[str]:
 def _inside(path: str, data: bytes, notes: list[Note]) -> list[Facts]:
     """Most trusted first: editors keep XMP current, and may leave the older blocks behind."""
     blocks = (_attempt(partial(find_blocks, data), "metadata", path, "metadata", notes) if data else None) or Blocks()
+    return _blocks(path, blocks, notes)
+
+
+def _blocks(path: str, blocks: Blocks, notes: list[Note]) -> list[Facts]:
     notes += [Note("metadata", path, problem) for problem in blocks.problems]
 
     def read(name: str, reader: Callable[[bytes], Facts], each: list[bytes]) -> list[Facts]:
@@ -117,11 +131,19 @@ def _attempt(read: Callable[[], T], kind: str, path: str, name: str, notes: list
         return None
 
 
-def _fields(facts: list[Facts]) -> dict[str, Scalar | list[Scalar]]:
+def _fields(facts: list[Facts], record: Record) -> dict[str, Scalar | list[Scalar]]:
     taken = sorted(filter(None, (source.date for source in facts)), key=lambda date: date.endswith(_MIDNIGHT))
     dates = [*taken, *filter(None, (source.fallback_date for source in facts))]
+    if is_file(record.location):
+        dates += filter(None, [date_in_name(Path(record.location).name)])
     fields: dict[str, Scalar | list[Scalar]] = {"date": dates[0]} if dates else {}
     for name, value in (item for source in facts for item in source.fields.items()):
         if tidy(value):
             fields.setdefault(name, tidy(value))
+    if point := next(filter(None, (source.point for source in facts)), None):
+        names = place_names(*point)
+        # A district belongs to the city that was looked up, which need not be the owner's.
+        if "city" in map(str.lower, [*fields, *record.fields]):
+            names.pop("sublocation", None)
+        fields = {**names, COORDINATES: "{:.6f},{:.6f}".format(*point), **fields}
     return fields

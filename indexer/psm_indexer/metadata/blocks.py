@@ -4,13 +4,14 @@ import re
 import struct
 import zlib
 from dataclasses import dataclass, field
+from email.utils import parsedate
 
 from PIL import TiffTags
 from PIL.ExifTags import Base as Tag
 
 from psm_es.images.boxes import BOXED_STARTS, JXL_STREAM, boxes
 from psm_es.images.formats import PNG_START, TIFF_STARTS, is_raw, open_image, png_chunks
-from psm_indexer.metadata.facts import Facts, legacy_text
+from psm_indexer.metadata.facts import Facts, first_date, legacy_text
 from psm_indexer.metadata.xmp import MAX_XMP_BYTES
 
 _PHOTOSHOP_IPTC, _PHOTOSHOP_EXIF, _PHOTOSHOP_XMP = 0x0404, 0x0422, 0x0424
@@ -28,7 +29,7 @@ _BY_SOFTWARE = re.compile(
 _PNG_XMP = (b"XML:com.adobe.xmp", b"Raw profile type xmp")
 _PNG_IPTC = (b"Raw profile type iptc", b"Raw profile type 8bim")
 _PNG_EXIF = (b"Raw profile type exif", b"Raw profile type APP1")
-_PNG_KEYS = (*_PNG_XMP, *_PNG_IPTC, *_PNG_EXIF, b"Title", b"Description")
+_PNG_KEYS = (*_PNG_XMP, *_PNG_IPTC, *_PNG_EXIF, b"Title", b"Description", b"Creation Time", b"Copyright", b"Author")
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Blocks:
     iptc: list[bytes] = field(default_factory=list)
     exif: list[bytes] = field(default_factory=list)
     plain: Facts = field(default_factory=Facts)
-    """PNG's own title and description, or a JPEG's comments."""
+    """PNG's own texts, or a JPEG's comments."""
     problems: list[str] = field(default_factory=list)
 
 
@@ -162,5 +163,13 @@ def _add_png_text(blocks: Blocks, key: bytes, text: bytes) -> None:
         start = text.find(b"8BIM\x04\x04")
         if start >= 0 or not text.startswith(b"8BIM"):
             blocks.iptc.append(text[start + 12 :] if start >= 0 else text)
+    elif key == b"Creation Time":
+        # The standard suggests the form of an e-mail's date, and most programs use EXIF's or ISO's.
+        mailed = parsedate(typed := legacy_text(text))
+        blocks.plain.fallback_date = first_date(
+            [typed, *(["{}-{:02}-{:02}T{:02}:{:02}:{:02}".format(*mailed)] if mailed else [])]
+        )
+    elif key in (b"Copyright", b"Author"):
+        blocks.plain.fields["copyright" if key == b"Copyright" else "creator"] = legacy_text(text)
     else:
         (blocks.plain.titles if key == b"Title" else blocks.plain.captions).append(legacy_text(text))

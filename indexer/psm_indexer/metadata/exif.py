@@ -1,9 +1,12 @@
 """EXIF: what the camera wrote, and the tags of Windows Explorer."""
 
+from contextlib import suppress
+
 from PIL import ExifTags, Image
+from PIL.ExifTags import GPS
 from PIL.ExifTags import Base as Tag
 
-from psm_indexer.metadata.facts import Facts, camera_name, first_date, legacy_text
+from psm_indexer.metadata.facts import Facts, camera_name, degrees, first_date, legacy_text, measured, point_at
 from psm_indexer.sources.cleaning import as_text, tidy
 
 _CHARSET_BYTES = 8
@@ -28,8 +31,25 @@ def read_exif(block: bytes) -> Facts:
         ],
         date=first_date([_text(date) for date in taken]),
         fallback_date=first_date([_text(date) for date in made]),
-        fields={"camera": camera, "creator": _text(tags.get(Tag.Artist)), "rating": as_text(tags.get(Tag.Rating))},
+        fields={
+            "camera": camera,
+            "lens": _text(details.get(Tag.LensModel)).strip("- "),
+            "focal_length": measured(details.get(Tag.FocalLength), "mm"),
+            "iso": measured(speed[0] if isinstance(speed := details.get(Tag.ISOSpeedRatings), tuple) else speed),
+            "creator": _text(tags.get(Tag.Artist)),
+            "copyright": _text(tags.get(Tag.Copyright)),
+            "rating": as_text(tags.get(Tag.Rating)),
+        },
+        point=_point(tags),
     )
+
+
+def _point(tags: Image.Exif) -> tuple[float, float] | None:
+    with suppress(Exception):  # Damaged coordinates must not cost the rest.
+        gps = tags.get_ifd(ExifTags.IFD.GPSInfo)
+        sides = ((GPS.GPSLatitude, GPS.GPSLatitudeRef), (GPS.GPSLongitude, GPS.GPSLongitudeRef))
+        return point_at(*(degrees(gps[size], _text(gps.get(side))) for size, side in sides))
+    return None
 
 
 def _text(value: object) -> str:

@@ -10,7 +10,8 @@ MAX_IPTC_BYTES = 1 << 20
 _MARKER = 0x1C
 _CHARACTER_SET, _UTF8 = (1, 90), b"\x1b%G"
 _TITLE, _KEYWORDS, _DATE, _TIME, _HEADLINE, _CAPTION = ((2, number) for number in (5, 25, 55, 60, 105, 120))
-_FIELDS = {"creator": (2, 80), "city": (2, 90), "country": (2, 101)}
+_FIELDS = {"instructions": 40, "creator": 80, "credit": 110, "copyright": 116}
+_FIELDS |= {"city": 90, "sublocation": 92, "state": 95, "country": 101}
 
 
 def read_iptc(block: bytes) -> Facts:
@@ -29,7 +30,7 @@ def read_iptc(block: bytes) -> Facts:
         headlines=texts(_HEADLINE),
         captions=texts(_CAPTION),
         date=first_date([" ".join(texts(_DATE)[:1] + texts(_TIME)[:1])] if datasets[_DATE] else []),
-        fields={name: "; ".join(texts(key)) for name, key in _FIELDS.items()},
+        fields={name: "; ".join(texts((2, number))) for name, number in _FIELDS.items()},
     )
 
 

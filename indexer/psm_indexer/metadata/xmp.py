@@ -4,13 +4,15 @@ Only the properties named here are read, so predictions exported under `urn:psm-
 """
 
 import io
+import math
+import re
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from psm_es.errors import PsmError
-from psm_indexer.metadata.facts import Facts, camera_name, first_date
+from psm_indexer.metadata.facts import Facts, camera_name, degrees, first_date, measured, point_at
 
 MAX_XMP_BYTES = 4 << 20
 MAX_XMP_DEPTH = 64
@@ -24,6 +26,10 @@ _PHOTOSHOP = "{http://ns.adobe.com/photoshop/1.0/}"
 _LIGHTROOM = "{http://ns.adobe.com/lightroom/1.0/}"
 _DIGIKAM = "{http://www.digikam.org/ns/1.0/}"
 _IPTC = "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/}"
+_IPTC_CORE = "{http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/}"
+_RIGHTS = "{http://ns.adobe.com/xap/1.0/rights/}"
+_NEWER_EXIF = "{http://cipa.jp/exif/1.0/}"
+_AUXILIARY = "{http://ns.adobe.com/exif/1.0/aux/}"
 _REGIONS = "{http://www.metadataworkinggroup.com/schemas/regions/}"
 _WINDOWS = "{http://ns.microsoft.com/photo/1.0/}"
 _WINDOWS_REGION = "{http://ns.microsoft.com/photo/1.2/t/Region#}"
@@ -41,6 +47,20 @@ def read_xmp(packet: bytes) -> Facts:
     def first(name: str) -> str:
         return next(iter(values(name)), "")
 
+    def place(part: str, older: str) -> str:
+        """The location shown comes first, and where the camera stood last."""
+        shown, created = (
+            [
+                value
+                for each in subjects
+                for held in each.findall(f"{_IPTC}Location{kind}")
+                for inner in held.iter()
+                for value in _values(inner, _IPTC + part)
+            ]
+            for kind in ("Shown", "Created")
+        )
+        return next(filter(str.strip, [*shown, first(older), *created]), "")
+
     keywords, listed = values(f"{_DC}subject"), values(f"{_DIGIKAM}TagsList")
     plain = set(keywords)
     paths = [_barred(path, plain) for path in listed or values(f"{_WINDOWS}LastKeywordXMP")]
@@ -57,11 +77,27 @@ def read_xmp(packet: bytes) -> Facts:
         fields={
             "camera": camera_name(first(f"{_TIFF}Make"), first(f"{_TIFF}Model")),
             "creator": "; ".join(values(f"{_DC}creator")),
-            "city": first(f"{_PHOTOSHOP}City"),
-            "country": first(f"{_PHOTOSHOP}Country"),
+            "city": place("City", f"{_PHOTOSHOP}City"),
+            "state": place("ProvinceState", f"{_PHOTOSHOP}State"),
+            "country": place("CountryName", f"{_PHOTOSHOP}Country"),
+            "sublocation": place("Sublocation", f"{_IPTC_CORE}Location"),
             "rating": first(f"{_XMP}Rating"),
+            "credit": first(f"{_PHOTOSHOP}Credit"),
+            "copyright": first(f"{_DC}rights"),
+            "usage_terms": first(f"{_RIGHTS}UsageTerms"),
+            "instructions": first(f"{_PHOTOSHOP}Instructions"),
+            "lens": (first(f"{_NEWER_EXIF}LensModel") or first(f"{_AUXILIARY}Lens")).strip("- "),
+            "focal_length": measured(first(f"{_EXIF}FocalLength"), "mm"),
+            "iso": measured(first(f"{_NEWER_EXIF}PhotographicSensitivity") or first(f"{_EXIF}ISOSpeedRatings")),
         },
+        point=point_at(_degrees(first(f"{_EXIF}GPSLatitude")), _degrees(first(f"{_EXIF}GPSLongitude"))),
     )
+
+
+def _degrees(text: str) -> float:
+    """`51,30.5N`, `51,30,30N` or `-0.12`."""
+    found = re.fullmatch(r"(-?\d+(?:\.\d+)?(?:,\d+(?:\.\d+)?){0,2}) ?([NSEW]?)", text.strip())
+    return degrees(list(map(float, found[1].split(","))), found[2]) if found else math.nan
 
 
 def _barred(path: str, keywords: set[str]) -> str:

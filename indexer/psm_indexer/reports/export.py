@@ -114,7 +114,7 @@ def _rows(documents: list[Document], collection: Collection, pointer: Pointer, s
         rejected = {key(c["word"], pointer.language) for c in document.corrections.values() if c["verdict"] == "no"}
         likely = probabilities * ((abs(evidence) < 1) & (probabilities >= scope.min_probability))
         confident = word_list(likely, generation, int((likely > 0).sum()))[: scope.top]
-        references = [image.location for image in document.images]
+        references = list(document.files)
         images = [public(each) if is_url(each) else shown(each) for each in map(places.locate, references)]
         yield {
             "id": public(document.id),

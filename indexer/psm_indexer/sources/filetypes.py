@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from psm_es.images.media import media_by_name
+
 
 def _extensions(*groups: str) -> frozenset[str]:
     return frozenset(" ".join(groups).split())
@@ -14,8 +16,8 @@ DEVELOPED = _extensions("jpg jpeg heic heif hif")
 _IMAGES = RAW | DEVELOPED | _extensions("jpe jfif png webp gif tif tiff bmp avif jxl jp2 j2k jpf jpx psd")
 _OTHERS = _extensions(
     "txt md csv tsv json jsonl ndjson xml html htm css js py yaml yml toml ini log",
-    "pdf doc docx xls xlsx ods odt ppt pptx zip gz tar 7z rar db sqlite npy npz exe dll",
-    "mp4 m4v mov avi mkv mts mpg wmv webm 3gp mp3 wav m4a flac",
+    "doc docx xls xlsx ods odt ppt pptx zip gz tar 7z rar db sqlite npy npz exe dll",
+    "avi mts mpg wmv mp3 wav m4a flac",
     # Editors' files, and the small previews that cameras write beside videos.
     "xmp aae pp3 dop xcf svg eps ai thm lrv lrcat",
 )
@@ -36,9 +38,10 @@ def extension_of(name: str) -> str:
 
 
 def is_image(path: str) -> bool:
+    """A video or a PDF counts as one."""
     extension = extension_of(path)
-    if extension in _IMAGES or extension in _OTHERS:
-        return extension in _IMAGES
+    if extension in _IMAGES or extension in _OTHERS or media_by_name(path):
+        return extension not in _OTHERS
     try:
         with Path(path).open("rb", buffering=0) as file:
             return _SIGNATURE.match(file.read(16)) is not None

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 
 from psm_es.errors import PsmError
+from psm_es.images.media import stated_seconds
 from psm_indexer.sources.cleaning import distinct
 from psm_indexer.sources.filetypes import DEVELOPED, RAW, extension_of, is_image
 from psm_indexer.sources.flickr import RECORD_NAME, FlickrRecords
@@ -27,6 +28,7 @@ _CLUTTER = {
     "lost+found",
     "system volume information",
 }
+LIVE_SECONDS = 6
 
 
 def read_folder(folder: str, folder_tags: bool) -> Iterator[Record | Note]:
@@ -95,7 +97,7 @@ def _records(base: str, prefix: str, files: list[str], broken: list[str], folder
     candidates = [name for name in files + broken if name not in images and extension_of(name) in EXTENSIONS]
     known = {folded(name): name for name in candidates} | {name: name for name in candidates}
     extensions, twins, used = set(map(extension_of, candidates)), _raw_twins(list(images)), set()
-    paired = set(twins.values())
+    paired = {*twins.values(), *_live_halves(base, list(images))}
     for name in (name for name in images if name not in paired):
         twin = [twins[name]] if name in twins else []
         own = [
@@ -113,6 +115,14 @@ def _records(base: str, prefix: str, files: list[str], broken: list[str], folder
     for name in files:
         if name not in images and name not in used and not RECORD_NAME.fullmatch(name):
             yield Note(PASSED_OVER, base + name, printable(extension_of(name)))
+
+
+def _live_halves(base: str, images: list[str]) -> list[str]:
+    """The few seconds of video that a phone saves beside a photo, under the same name."""
+    videos = [name for name in images if extension_of(name) in ("mov", "mp4")]
+    stills = {folded(os.path.splitext(name)[0]) for name in images if videos and extension_of(name) in DEVELOPED}
+    beside = (name for name in videos if folded(os.path.splitext(name)[0]).removesuffix("_hevc") in stills)
+    return [name for name in beside if 0 < (stated_seconds(base + name) or 0) <= LIVE_SECONDS]
 
 
 def _raw_twins(images: list[str]) -> dict[str, str]:

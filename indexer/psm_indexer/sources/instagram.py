@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from psm_es.errors import PsmError
+from psm_es.images.media import media_by_name
 from psm_indexer.sources.cleaning import as_text
 from psm_indexer.sources.filetypes import IMAGE_ENDING
 from psm_indexer.sources.json_files import objects
@@ -40,7 +41,7 @@ def post_rows(post: dict[str, Any], file: str) -> Iterator[dict[str, object]]:
     import ftfy
 
     for each in _media(post):
-        if IMAGE_ENDING.search(uri := as_text(each.get("uri"))):
+        if IMAGE_ENDING.search(uri := as_text(each.get("uri"))) or media_by_name(uri):
             # The export escapes each byte of UTF-8 as if it were a character.
             caption = ftfy.fix_encoding(as_text(each.get("title") or post.get("title")))
             paths = (str(parent / uri) for parent in Path(file).absolute().parents[:3])

@@ -2,14 +2,25 @@
 
 from dataclasses import dataclass, field
 
+from psm_es.document.fields import PLACE_NAMES
+from psm_es.fieldtypes.base import Scalar as Scalar
+from psm_es.text.conventions import DATE, NUMBER, PLACE, TEXT
 from psm_indexer.sources.cleaning import distinct
 
-Scalar = str | int | float | bool
 SKIPPED = "skipped"
 """The kind of note for an image that could not be used."""
 NOT_FOR_SALE = "not for sale"
 PASSED_OVER = "passed over"
 """The kind of note for a file that is no image. Its reason is its extension."""
+COORDINATES = "coordinates"
+FILE_FIELDS = {
+    "date": DATE,
+    **dict.fromkeys((*PLACE_NAMES, "camera", "lens", "creator", "credit", "copyright"), TEXT),
+    **dict.fromkeys(("rating", "focal_length", "iso"), NUMBER),
+    **dict.fromkeys(("usage_terms", "instructions", "comment"), TEXT),
+    COORDINATES: PLACE,
+}
+"""The fields that are read from inside files, with their types."""
 
 
 @dataclass

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from psm_es.document.schema import is_url
 from psm_es.errors import PsmError
+from psm_es.images.media import media_by_name
 from psm_indexer.sources.cells import leaves
 from psm_indexer.sources.cleaning import as_list, as_text, distinct, keywords_in, split_tags, tidy, with_commas_kept
 from psm_indexer.sources.columns import MAX_COLUMNS, is_field_too, is_prediction
@@ -46,7 +47,7 @@ def read_entries(table: Table) -> Iterator[Entry | Note]:
     for row in read_rows(table):
         try:
             paths = _paths(row)
-            if not any(map(IMAGE_ENDING.search, paths)):
+            if not any(IMAGE_ENDING.search(path) or media_by_name(path) for path in paths):
                 if not (cells := [tidy(as_text(value)) for value in leaves(list(row.values.values()))]):
                     continue
                 if kind := _kind_of_extra_row(cells, paths, is_first):

@@ -27,6 +27,7 @@ class AttachedIndex:
     def document(self, hit: Json) -> Document | None:
         if document := Document.of(hit):
             document.columns = {path: texts for path in self._matched if (texts := texts_at(hit, path))}
+            document.columns |= {name: [value] for name, value in document.description.place.items()}
         return document
 
     def action(self, hit: Json, psm: Json) -> bulk.Action:
@@ -79,8 +80,17 @@ def put_mapping(lease: Lease, index: str) -> None:
     psm = fields.mapping(lease.engine.dialect, lease.pointer, lease.collection.name)
     for concrete, body in lease.engine.request("GET", path_of(index, "_mapping")).items():
         has = body["mappings"].get("properties", {}).get("psm", {}).get("properties", {})
-        if not has.keys() >= psm["properties"].keys() or has["id"].get("meta") != psm["properties"]["id"]["meta"]:
-            lease.engine.request("PUT", path_of(concrete, "_mapping"), {"properties": {"psm": psm}})
+        wanted = psm["properties"]
+        if not has.keys() >= wanted.keys() and _is_sorted(lease.engine, concrete):
+            wanted = {name: field for name, field in wanted.items() if field.get("type") != "nested"}
+        if not has.keys() >= wanted.keys() or has["id"].get("meta") != wanted["id"]["meta"]:
+            mapping = {"properties": {"psm": psm | {"properties": wanted}}}
+            lease.engine.request("PUT", path_of(concrete, "_mapping"), mapping)
+
+
+def _is_sorted(engine: Engine, index: str) -> bool:
+    """Such an index may take no nested objects. Its vector search then knows each document by its first picture."""
+    return "sort" in engine.request("GET", path_of(index, "_settings"))[index]["settings"]["index"]
 
 
 def _other(slot: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from psm_es.document import fields
+from psm_es.document.picture_text import text_fields
 from psm_es.document.predicted import AT_ONCE, predicted_fields, real_codes
 from psm_es.document.schema import Document, Image, is_url
 from psm_es.document.shown import card
@@ -75,7 +76,7 @@ class Writer:
                 for slot in slots:
                     psm.update({slot: predicted} if slot else predicted)
         for psm, document in zip(built, documents, strict=True):
-            psm.update(self._picture_fields(document))
+            psm.update(self._picture_fields(document) | text_fields(document, self.pointer.language))
         return [{name: value for name, value in psm.items() if value is not None} for psm in built]
 
     def rewrite(self, hits: list[Json], change: Callable[[list[Document]], object] = lambda _: None) -> None:

@@ -1,6 +1,7 @@
 """The part of a document that comes from its owner: pictures, description, and the words derived from them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import PurePosixPath
@@ -12,7 +13,6 @@ from psm_es.document.schema import Description, Document, Image, Words, is_url
 from psm_es.text.extraction import MAX_TEXT, words_from
 from psm_es.text.matching import END, START, column_mark, search_keys, sequence, title_key, unaccented
 from psm_es.text.words import key, stems
-from psm_indexer.features.cache import Features
 from psm_indexer.features.locations import shown
 from psm_indexer.sources.record import Note, Record
 
@@ -25,20 +25,16 @@ MAX_TERMS = 2000
 MAX_FOUND = 10_000
 
 
-def describe(
-    record: Record, pictures: Mapping[str, Features], suffix: str, stamp: str, notes: Sequence[Note] = ()
-) -> Document:
-    """`pictures` has each usable image under its stored location, encoded by the encoder with this `suffix`."""
-    images = [
-        Image(
-            found.hash, found.picture, location, found.width, found.height, {suffix: found.codes} if found.codes else {}
-        )
-        for location, found in pictures.items()
-    ]
+def describe(record: Record, images: Iterable[Image], stamp: str, notes: Sequence[Note] = ()) -> Document:
     reasons = [(note.kind, note.reason) for note in notes]
     said = Description(record.title, record.tags, record.captions, record.people, record.context, record.page, reasons)
     said.broader, said.attributes = record.broader, record.attributes
-    return Document(record.id, stamp, images, said)
+    return Document(record.id, stamp, [replace(image) for image in images], said)
+
+
+def unread_image(reference: str) -> Image:
+    """It gives a document its file's name, while the file itself cannot be used."""
+    return Image("", "", reference, 0, 0)
 
 
 def words_of(document: Document, language: str, edition: str) -> Words:
@@ -118,5 +114,5 @@ def _terms(texts: list[tuple[str, float]], refused: set[str], language: str) -> 
 
 def _paths(document: Document) -> list[PurePosixPath]:
     """Of each image, within the collection. A URL or an absolute path gives its file's name alone."""
-    paths = ((PurePosixPath(unquote(shown(image.location))), image.location) for image in document.images)
+    paths = ((PurePosixPath(unquote(shown(location))), location) for location in document.files)
     return [PurePosixPath(path.name) if is_url(location) or path.is_absolute() else path for path, location in paths]

@@ -11,8 +11,10 @@ from psm_es.engine.client import Engine, path_of
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import DERIVED_SOURCE, has_graphs, nearness_of
 from psm_es.errors import EngineError, PsmError
+from psm_es.fieldtypes import TYPES
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer, Rewrite
+from psm_es.text.conventions import TEXT
 from psm_indexer.progress import Progress
 from psm_indexer.state.housekeeping import ensure_index, owner_of
 from psm_indexer.state.lease import Lease
@@ -101,23 +103,18 @@ def check_alias_is_free(collection: Collection, pointer: Pointer) -> None:
 
 def _ensure_own_index(lease: Lease, pointer: Pointer, name: str) -> None:
     """The name must be in the pointer first, so that a kill leaves no index that nobody knows of."""
-    keyword = {"type": "keyword", "ignore_above": 2000}
     psm = {"psm": mapping(lease.engine.dialect, pointer, lease.collection.name)}
     mappings = {
         "dynamic": False,
         "date_detection": False,
         "dynamic_templates": [
-            {"fields": {"path_match": "fields.*", "mapping": keyword}},
-            {"numbers": {"path_match": "numbers.*", "mapping": {"type": "double"}}},
-            {"dates": {"path_match": "dates.*", "mapping": {"type": "date"}}},
+            {each.holder: {"path_match": f"{each.holder}.*", "mapping": each.mapping}} for each in TYPES.values()
         ],
         "properties": {
             "title": {"type": "text"},
             "captions": {"type": "text"},
-            "tags": keyword,
-            "fields": {"type": "object", "dynamic": True},
-            "numbers": {"type": "object", "dynamic": True},
-            "dates": {"type": "object", "dynamic": True},
+            "tags": TYPES[TEXT].mapping,
+            **{each.holder: {"type": "object", "dynamic": True} for each in TYPES.values()},
             **psm,
         },
     }

@@ -54,15 +54,17 @@ def _encode(documents: list[Document], space: Space, lease: Lease, cache: Cache)
     pointer, failures = lease.pointer, {}
     places, suffix = Locations.of(pointer), pointer.suffix(space)
     unread = []
-    for image in (image for document in documents for image in document.images):
-        if cached := cache.features(space, image.hash):
-            image.codes[suffix] = cached.codes
-        else:
-            unread.append((image, places.locate(image.location)))
+    for location, images in (file for document in documents for file in document.files.items()):
+        for image in images:
+            if cached := cache.features(space, image.hash):
+                image.codes[suffix] = cached.codes
+        if any(not cache.features(space, image.hash) for image in images):
+            unread.append((images, places.locate(location)))
     for batch, outcomes in extract_each(unread, lambda item: [item[1]], space, lambda: pointer, lease.engine, cache):
-        for image, location in batch:
-            if features := outcomes[location].features:
-                image.codes[suffix] = features.codes
+        for images, location in batch:
+            if len(found := outcomes[location].images) == len(images):
+                for image, read in zip(images, found, strict=True):
+                    image.codes[suffix] = read.codes[suffix]
             else:
-                failures[shown(location)] = outcomes[location].reason
+                failures[shown(location)] = outcomes[location].reason or "the file has changed"
     return failures

@@ -8,10 +8,9 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.query.clauses import any_of, boolean
 from psm_es.query.context import Context
-from psm_es.query.filters import find_field
+from psm_es.query.filters import find_field, range_filter
 from psm_es.query.meanings.bounds import SIGNS, SaidRange, said_ranges
 from psm_es.query.meanings.candidate import Candidate, Kind
-from psm_es.query.ranges import range_filter
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Tokens
 from psm_es.store.source import FieldSpec

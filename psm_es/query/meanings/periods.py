@@ -6,10 +6,9 @@ from datetime import datetime, timedelta
 from psm_es.engine.dialect import Json
 from psm_es.query.clauses import any_of
 from psm_es.query.context import Context
-from psm_es.query.filters import find_field
+from psm_es.query.filters import find_field, range_filter
 from psm_es.query.meanings.bounds import said_ranges
 from psm_es.query.meanings.candidate import Candidate, Kind
-from psm_es.query.ranges import range_filter
 from psm_es.query.stated import in_text
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Tokens, spans, text_of

@@ -8,6 +8,7 @@ from rapidfuzz.distance import OSA
 
 from psm_es.query.context import Context
 from psm_es.query.meanings.candidate import TERMS, Candidate, Kind
+from psm_es.query.picture_text import exactly
 from psm_es.query.syntax import Part
 from psm_es.query.tokens import Token, Tokens, tokens_of
 from psm_es.store.vocabulary import Vocabulary
@@ -25,6 +26,11 @@ def corrections(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
     known = {place for each in meant for place in range(each.start, each.end)}
     unknown = (token for place, token in enumerate(tokens) if place not in known and _may_be_misspelt(token))
     found = {t.text: correction(t.text, context.vocabulary) for t in unknown if not t.is_ordinary(context.language)}
+    if context.pointer.texts.documents and any(found.values()):
+        counts = context.count([exactly(Token(text), context) for text in found])
+        found = {
+            text: to for (text, to), is_in_a_picture in zip(found.items(), counts, strict=True) if not is_in_a_picture
+        }
     return {} if context.reads_text and not all(found.values()) else {text: to for text, to in found.items() if to}
 
 

@@ -1,9 +1,11 @@
 """Counts of confident words and of the owner's fields among a query's hits."""
 
-import numpy as np
+from collections.abc import Callable
 
 from psm_es.document.fields import COPIES, DRAW, Predicted
 from psm_es.engine.dialect import Json
+from psm_es.fieldtypes import type_of
+from psm_es.fieldtypes.base import FieldType
 from psm_es.results import Facets, Span, ValueCount
 from psm_es.store.pointer import Pointer
 
@@ -31,10 +33,10 @@ def read_digest(aggregations: Json) -> str:
 
 
 def read_facets(pointer: Pointer, aggregations: Json) -> Facets:
-    def values(name: str) -> list[ValueCount]:
+    def values(name: str, shown: Callable[[object], str] = str) -> list[ValueCount]:
         return [
             {
-                "value": _written(bucket.get("key_as_string", bucket["key"])),
+                "value": shown(bucket.get("key_as_string", bucket["key"])),
                 "count": bucket["distinct"]["value"] if "distinct" in bucket else bucket["doc_count"],
             }
             for bucket in aggregations[name]["buckets"]
@@ -42,39 +44,26 @@ def read_facets(pointer: Pointer, aggregations: Json) -> Facets:
 
     fields = {}
     for number, (name, _) in enumerate(_paths(pointer)):
-        counted = values(str(number))
+        counted = values(str(number), type_of(pointer.fields[name]).shown)
         # A field with a different value on each document, such as a code, narrows nothing.
         if counted and counted[0]["count"] > 1:
             fields[name] = counted
     ranges: dict[str, Span] = {}
     for number, (name, kind, _) in enumerate(_ordered(pointer)):
         if (stats := aggregations[f"span{number}"])["min"] != stats["max"]:
-            write = _day if kind == "date" else _written
-            ranges[name] = {"kind": kind, "least": write(stats["min"]), "most": write(stats["max"])}
+            ranges[name] = {"kind": kind.name, "least": kind.shown(stats["min"]), "most": kind.shown(stats["max"])}
     return {"words": values("words"), "fields": fields, "ranges": ranges}
 
 
-def _written(value: object) -> str:
-    """A number as its owner wrote it: the engine returns 99.99 from a `float` field as 99.98999786376953."""
-    if not isinstance(value, float):
-        return str(value)
-    with np.errstate(over="ignore"):
-        is_single = float(np.float32(value)) == value and not value.is_integer()
-    return np.format_float_positional(np.float32(value) if is_single else value, trim="-")
-
-
-def _day(milliseconds: float) -> str:
-    return str(np.datetime64(int(milliseconds), "ms").astype("datetime64[D]"))
-
-
-def _ordered(pointer: Pointer) -> list[tuple[str, str, str]]:
-    """The name, kind and path of each field that takes a range."""
+def _ordered(pointer: Pointer) -> list[tuple[str, FieldType, str]]:
+    """The name, type and path of each field that takes a range. Dates come first."""
     usable = {name: field for name, field in pointer.fields.items() if not (field.get("words") or "unclear" in field)}
-    dates = [(name, "date", field["date"]) for name, field in usable.items() if "date" in field]
-    numbers = [
-        (name, "number", each["number"]) for name, each in usable.items() if "number" in each and "date" not in each
+    typed = (
+        (name, kind, dict(field).get(kind.key)) for name, field in usable.items() if (kind := type_of(field)).has_span
+    )
+    return sorted(((name, kind, str(path)) for name, kind, path in typed if path), key=lambda each: each[1].name)[
+        :FIELDS
     ]
-    return [*dates, *numbers][:FIELDS]
 
 
 def _paths(pointer: Pointer) -> list[tuple[str, str]]:

@@ -176,7 +176,8 @@ def _add_details(hits: list[Hit], plan: Plan, context: Context, with_reasons: bo
     fetched = context.engine.by_ids(context.pointer.index, list(wanted), {"_source": fields.GIVEN})
     documents = [document for document in map(Document.of, fetched) if document]
     for document in (document for document in documents if len(document.images) > 1):
-        wanted[document.id]["picture"] = matching_picture(plan, document, context.generation)
+        image = document.images[place := matching_picture(plan, document, context)]
+        wanted[document.id].update(cast(Hit, {"picture": place, **image.position}))
     if with_reasons:
         scores = [wanted[document.id]["score"] for document in documents]
         for document, reasons in zip(documents, explain(plan, documents, scores, context), strict=True):

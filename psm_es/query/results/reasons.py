@@ -1,9 +1,11 @@
 """Why a hit scored as it did, and which of its pictures matched."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
+from psm_es.document.picture_text import Line, best_line
 from psm_es.document.predicted import AT_ONCE, Assessment, assess
 from psm_es.document.schema import Document
 from psm_es.engine.dialect import Json
@@ -12,9 +14,9 @@ from psm_es.query.compile import Compiled, compile_plan
 from psm_es.query.context import Context
 from psm_es.query.cutoff import Plan
 from psm_es.query.parts import Part
+from psm_es.query.picture_text import telling
 from psm_es.results import Reason
-from psm_es.store.generation import Generation
-from psm_es.text.matching import column_mark
+from psm_es.text.matching import column_mark, sequence
 from psm_es.vectors import unit
 
 SHOWN_CONCEPTS = 3
@@ -35,30 +37,56 @@ def explain(plan: Plan, documents: Sequence[Document], scores: Sequence[float], 
         for row, (document, score) in enumerate(zip(documents[rows], scores[rows], strict=True)):
             scored = _best_reading(compiled, {part: each.get(document.id, 0) for part, each in points.items()})
             reasons = [_reason(part, each / compiled.span, document, assessment, row, context) for part, each in scored]
+            reasons = _with_quote(reasons, plan, document, context)
             reasons.sort(key=lambda reason: -reason["points"])
             rest = round(score - sum(reason["points"] for reason in reasons), 4)
             found.append([*reasons, {"kind": "base", "name": "cut-off", "points": rest}])
     return found
 
 
-def matching_picture(plan: Plan, document: Document, generation: Generation) -> int:
+def matching_picture(plan: Plan, document: Document, context: Context) -> int:
     """The place, among the document's images, of the one that fits the query best."""
+    line, generation = _found_line(plan, document, context), context.generation
+    if line and (line.share >= 0.5 or plan.query.pictured) and not plan.examples:
+        return line.picture
     codes = document.codes(generation.suffix, generation.space.dimensions)
     if not len(codes):
         return 0
     vectors = unit(codes)
-    log_scores = generation.model.predict(vectors).log_scores
+    log_scores = cache(lambda: generation.model.predict(vectors).log_scores)
     fits = []
     for wanted in (branch.requirements[0] for branch in plan.branches if branch.requirements):
         points = np.zeros(len(codes))
         for term in (term for term in wanted.terms if term.words):
-            points += term.weight * log_scores[:, list(term.words)].max(axis=1)
+            points += term.weight * log_scores()[:, list(term.words)].max(axis=1)
         if look := wanted.look:
-            points += look.similarity.weight * (vectors @ unit(look.similarity.codes) - look.similarity.good)
+            points += (
+                look.similarity.weight * (vectors @ unit(look.similarity.codes) - look.similarity.least) - look.good
+            )
         fits.append(points)
     best = np.max(fits or [np.zeros(len(codes))], axis=0)
     best[[image.picture in generation.lexicon.placeholder_pictures for image in document.images]] = -np.inf
     return int(best.argmax())
+
+
+def _found_line(plan: Plan, document: Document, context: Context) -> Line | None:
+    if not any(image.texts for image in document.images):
+        return None
+    typed = ([token.typed for token in telling(each.typed, context)] for each in plan.query.alternatives)
+    sought = (set(sequence(" ".join(words), context.language)) for words in [plan.query.pictured, *typed])
+    lines = (line for words in sought if words and (line := best_line(document, words, context.language)))
+    return max(lines, key=lambda line: line.share, default=None)
+
+
+def _with_quote(reasons: list[Reason], plan: Plan, document: Document, context: Context) -> list[Reason]:
+    """Text in a picture is named by the line as it was read, also where it only filters."""
+    read = [reason["points"] for reason in reasons if reason["kind"] == "ocr"]
+    if not (line := (read or plan.query.pictured) and _found_line(plan, document, context)):
+        return reasons
+    return [
+        *(each for each in reasons if each["kind"] != "ocr"),
+        {"kind": "ocr", "name": line.text, "points": sum(read)},
+    ]
 
 
 def _points(queries: Sequence[Json], ids: Json, context: Context) -> list[dict[str, float]]:

@@ -35,8 +35,8 @@ def _reason_against(name: str) -> str | None:
 class Refused(PsmError):
     """The body could read another index or run a script, or is not known not to."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(f"[{what}] is not allowed here: {_reason_against(what) or _UNKNOWN}.")
+    def __init__(self, what: str, reason: str = "") -> None:
+        super().__init__(f"[{what}] is not allowed here: {reason or _reason_against(what) or _UNKNOWN}.")
 
 
 class UnknownOption(PsmError):

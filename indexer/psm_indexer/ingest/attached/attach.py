@@ -1,6 +1,7 @@
 """`attach`: adds our field to the documents of an owner's index, and changes nothing else."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from pathlib import Path
 
 from psm_es.document import fields
@@ -12,12 +13,13 @@ from psm_es.engine.dialect import Json
 from psm_es.errors import EngineError
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
+from psm_es.store.source import FieldSpec
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import Outcome
 from psm_indexer.features.locations import Locations, shown
 from psm_indexer.ingest.attached import scope
 from psm_indexer.ingest.attached.changes import hit_request, holds, scan_documents, stamp_now, worded_fields
-from psm_indexer.ingest.attached.documents import document_of, keep_unread_images
+from psm_indexer.ingest.attached.documents import document_of, keep_unread_images, place_fields
 from psm_indexer.ingest.attached.planning import AttachOptions, prepare, reads_alike
 from psm_indexer.ingest.attached.records import image_locations
 from psm_indexer.ingest.attached.survey import Survey
@@ -53,12 +55,14 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
             lease.commit(Pointer.refit_due)
         lease.commit(Pointer.reading_from, planned.source)
         lease.commit(Pointer.with_native_vectors, planned.native_vectors)
-        lease.commit(Pointer.with_fields, searched.fields(worded_fields(planned.source)))
+        mapped = searched.fields(worded_fields(planned.source))
+        lease.commit(Pointer.with_fields, mapped | place_fields(mapped, lease.pointer.fields))
         request_model(lease, planned.space_of(0) if options.encoder else None, options.model_options)
         put_mapping(lease, index)
 
         run = Run(lease, Notes(), progress)
         _fill(run, index, options, cache)
+        _add_place_fields(run, index, mapped)
         recheck_urls(run, index, _which_urls(options, planned), cache)
         if not follows_alias and index != lease.pointer.index:
             engine.refresh(index)
@@ -77,6 +81,16 @@ def catch_up(collection: Collection, home: Path, progress: Progress = silent) ->
     if has_work(collection, pointer) or is_time_to_recheck(collection, pointer.index):
         return attach(collection, collection.pointer().index, AttachOptions(is_watching=True), home, progress)
     return None
+
+
+def _add_place_fields(run: Run, index: str, mapped: dict[str, FieldSpec]) -> None:
+    lease = run.lease
+    if run.totals["written"]:
+        lease.engine.refresh(index)
+        filled = [{"exists": {"field": f"{fields.PLACE}.{name}"}} for name in fields.PLACE_NAMES]
+        names = compress(fields.PLACE_NAMES, lease.engine.count_each(index, filled, 1))
+        if (found := mapped | place_fields(mapped, names)) != lease.pointer.fields:
+            lease.commit(Pointer.with_fields, found)
 
 
 def _which_urls(options: AttachOptions, pointer: Pointer) -> Recheck:
@@ -177,7 +191,7 @@ def _updates(run: Run, batch: list[Stamped], seen: Mapping[str, Outcome], counte
         if hit["_id"] not in counted:
             counted.add(hit["_id"])
             run.totals["unchanged" if is_current else "written"] += 1
-            for location in (location for location in locations if not seen[location].features):
+            for location in (location for location in locations if not seen[location].images):
                 run.skip(location, f"{seen[location].reason} (document {shown(hit['_id'])})")
         if not is_current:
             changed.append((hit, document))

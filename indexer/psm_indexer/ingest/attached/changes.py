@@ -8,6 +8,7 @@ from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
+from psm_indexer.features.files import reading_edition
 from psm_indexer.features.locations import Locations, file_stamp
 from psm_indexer.ingest.attached.records import image_locations, record_of, values_by_field
 from psm_indexer.ingest.own.listing import stamp_of
@@ -41,7 +42,7 @@ def stamp_now(hit: Json, pointer: Pointer) -> str:
     others = {
         role: found for role in (Role.MATCH, Role.ATTRIBUTE) if (found := values_by_field(hit, pointer.source, role))
     }
-    return stamp_of(pointer.uid, record | others, locations, files)
+    return stamp_of(pointer.uid, record | others, locations, files, reading_edition(pointer.source))
 
 
 def holds(hit: Json, pointer: Pointer, stamp: str) -> bool:

@@ -19,6 +19,7 @@ from psm_es.store.collection import Collection
 from psm_es.store.files import check_inside
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
+from psm_indexer.analysers import skipping
 from psm_indexer.features.hosts import check_host, named_hosts
 from psm_indexer.features.locations import Locations, encoded, file_stamp, shown
 from psm_indexer.ingest.attached import scope
@@ -49,6 +50,7 @@ class AttachOptions:
     full: bool = False
     """Read every document, whatever the `updated_field` says."""
     hosts: Sequence[str] = ()
+    ocr: bool | None = None
     encoder: str | None = None
     language: str | None = None
     model_options: dict[str, Any] = field(default_factory=dict)
@@ -148,6 +150,7 @@ def prepare(collection: Collection, index: str, options: AttachOptions) -> tuple
 def _source(before: SourceSpec, options: AttachOptions) -> SourceSpec:
     given: Json = {name: value for name, value in vars(options).items() if name in SourceSpec.__annotations__}
     given["hosts"] = options.hosts or None
+    given["skipped_analysers"] = skipping(before, "ocr", options.ocr)
     given["root"] = options.image_root and encoded(str(options.image_root.resolve()))
     if options.image_fields:
         given["image_field"], *given["further_image_fields"] = options.image_fields

@@ -9,6 +9,7 @@ from psm_es.engine.dialect import Json
 from psm_es.query.clauses import any_of, none_of
 from psm_es.store.collection import Collection
 from psm_es.store.pointer import Pointer
+from psm_indexer.features.files import reading_edition
 from psm_indexer.ingest.own.listing import stamp_of
 from psm_indexer.state.passes import last_pass, save_pass
 
@@ -43,7 +44,10 @@ def of_changes(
     body = {"size": 0, "query": settled, "aggs": {"newest": {"max": {"field": updated}}}}
     newest = collection.engine.search(index, body)["aggregations"]["newest"]["value"]
     # A mark says nothing about another index, or about fields that were not read then.
-    mark |= {"of": stamp_of(index, sorted(pointer.source.items())), "until": int(newest or 0)}
+    mark |= {
+        "of": stamp_of(index, sorted(pointer.source.items()), reading_edition(pointer.source)),
+        "until": int(newest or 0),
+    }
     before = last_pass(collection)
     if full or not pointer.generation or before.get("of") != mark["of"]:
         return Scope(EVERYTHING, mark)

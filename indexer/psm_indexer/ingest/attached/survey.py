@@ -9,11 +9,11 @@ from psm_es.engine.client import Engine, path_of
 from psm_es.engine.dialect import Dialect, Elasticsearch, Json
 from psm_es.engine.nearness import DERIVED_SOURCE
 from psm_es.errors import PsmError
+from psm_es.fieldtypes import TYPES
 from psm_es.store.source import FieldSpec
 
-_NUMBERS = {"long", "integer", "short", "byte", "double", "float", "half_float", "scaled_float", "unsigned_long"}
-_KINDS = dict.fromkeys(_NUMBERS, "number") | {"keyword": "exact", "constant_keyword": "exact", "boolean": "exact"}
-_KINDS |= {"date": "date", "date_nanos": "date", "text": "text", "match_only_text": "text"}
+_KINDS = {name: kind.key for kind in TYPES.values() for name in kind.engine_types}
+_KINDS |= dict.fromkeys(("text", "match_only_text"), "text")
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def has_work(collection: Collection, pointer: Pointer) -> bool:
         return True
     if engine.count(pointer.index, fields.OURS) != pointer.documents:
         return True
+    if engine.count(pointer.index, fields.WAITING) > pointer.texts.waiting:
+        return True
     refused = dict(retry.get("refused", ()))
 
     def is_new(hit: Json) -> bool:

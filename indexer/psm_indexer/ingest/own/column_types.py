@@ -3,25 +3,22 @@
 import re
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from psm_es.text.conventions import CONVENTIONS, DATE, KINDS, NUMBER, TEXT, chosen
-from psm_es.text.dates import Period, first_years, periods
+from psm_es.fieldtypes import KINDS, TYPES
+from psm_es.fieldtypes.base import Notation
+from psm_es.fieldtypes.date import dates_in
+from psm_es.text.conventions import DATE, NUMBER, TEXT
+from psm_es.text.dates import periods
 from psm_es.text.numbers import converted, is_measure, quantity
 from psm_indexer.sources.cleaning import as_text
 from psm_indexer.sources.record import Record, Scalar, items_of
 
 CLEAR_MAJORITY = 0.9
 """The share that one convention needs, among the cells that only one can read, to be the column's."""
-YEARS = range(1000, 2101)
-"""A cell that starts in another year is taken for a number or a code."""
-SERIAL_DAYS = range(10_000, 80_000)
-"""Spreadsheets count days from `_DAY_ZERO`. These are 1927 to 2119."""
-_DAY_ZERO = datetime(1899, 12, 30)
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|fecha))(?![a-z])|(?<=[a-z])Date")
 _NO_VALUE = {"-", "–", "—", "?", "n/a", "na", "nan", "none", "null", "unknown"}
 _DIGIT = re.compile(r"\d")
@@ -29,38 +26,26 @@ _BOTH, _EITHER = "both", "either"
 
 
 @dataclass(frozen=True)
-class ColumnType:
+class ColumnType(Notation):
     kind: str = TEXT
-    convention: str = ""
-    units: tuple[str, ...] = ()
-    """Numbers are converted to the first."""
     depends_on_convention: bool = False
     """Some cells could be read in two ways."""
     example: str = ""
     """One of those, or else a cell that does not fit."""
     misfits: int = 0
     has_words: bool = False
-    is_dated: bool = False
-    """Its name or its owner says that it holds dates."""
     has_remarks: bool = False
     """Some of its dates stand among other words."""
 
-    def read(self, cell: Scalar) -> list[float] | list[str]:
-        """What the cell is compared by. Empty if it does not fit. A span of years counts for each of them."""
-        if self.kind == NUMBER and (typed := quantity(cell)):
-            number = chosen(typed.readings, self.convention)
-            number = None if number is None else converted(number, typed.unit, self.units[0] if self.units else "")
-            return [] if number is None else [number]
-        if self.kind == DATE and (period := chosen(_dates(cell, self.is_dated), self.convention)):
-            later = (datetime(year, 1, 1) for year in range(period.start.year + 1, period.end.year))
-            return [moment.isoformat() for moment in (period.start, *later)]
-        return []
+    def read(self, cell: Scalar) -> Sequence[object]:
+        """What the cell is compared by. Empty if it does not fit."""
+        return TYPES[self.kind].read(cell, self)
 
     def unclear(self, name: str) -> str:
         """Empty unless the owner has to say which convention the column has."""
         if self.convention or not self.depends_on_convention:
             return ""
-        first, second = (shlex.quote(f"{name}={convention}") for convention in CONVENTIONS[self.kind])
+        first, second = (shlex.quote(f"{name}={convention}") for convention in TYPES[self.kind].conventions)
         return (
             f"The column {name} cannot be compared: {self.example} can be read in two ways, and its other cells do "
             f"not say which. Run `psm-es index` with --column-type {first} or --column-type {second}."
@@ -117,21 +102,12 @@ def has_value(cell: Scalar) -> bool:
     return not (isinstance(cell, str) and cell.strip().lower() in _NO_VALUE)
 
 
-def _dates(cell: Scalar, is_dated: bool) -> dict[str, Period]:
-    """In a column that is known for dates, a number may be a spreadsheet's count of days, and a year have remarks."""
-    text = as_text(cell)
-    if is_dated and text.isascii() and text.isdigit() and len(text) == 5 and int(text) in SERIAL_DAYS:
-        text = (_DAY_ZERO + timedelta(days=int(text))).isoformat()
-    found = periods(text) or (first_years(text) if is_dated else {})
-    return {name: period for name, period in found.items() if period.start.year in YEARS}
-
-
 @lru_cache(maxsize=1 << 14, typed=True)
 def _look(cell: Scalar, is_dated: bool) -> _Look | None:
     if isinstance(cell, str) and not _DIGIT.search(cell):
         return _Look("", "", has_words=True) if has_value(cell) else None
     typed = quantity(cell)
-    number, date = _side(typed.readings if typed else {}), _side(_dates(cell, is_dated))
+    number, date = _side(typed.readings if typed else {}), _side(dates_in(cell, is_dated))
     has_remarks = bool(date) and not typed and not periods(as_text(cell))
     return _Look(number, date, typed.unit if typed else "", has_remarks=has_remarks)
 
@@ -154,19 +130,21 @@ def _decide(column: _Column, given: str) -> ColumnType:
     kind = KINDS[given] if given else max((DATE, NUMBER) if column.is_dated else (NUMBER, DATE), key=fits.__getitem__)
     if kind == TEXT or (not given and 2 * fits[kind] < max(total, 1)):
         return ColumnType(has_words=2 * sum(count for look, count in counts.items() if look.has_words) > total)
+    if kind not in sides:
+        return ColumnType(kind)
 
     votes: dict[str, int] = defaultdict(int)
     for look, side in sides[kind].items():
         votes[side] += counts[look]
-    cast = sum(votes[name] for name in CONVENTIONS[kind])
-    shown = next((name for name in CONVENTIONS[kind] if cast and votes[name] >= CLEAR_MAJORITY * cast), "")
-    convention = given if given in CONVENTIONS[kind] else shown
+    cast = sum(votes[name] for name in TYPES[kind].conventions)
+    shown = next((name for name in TYPES[kind].conventions if cast and votes[name] >= CLEAR_MAJORITY * cast), "")
+    convention = given if given in TYPES[kind].conventions else shown
     open_looks = [] if convention else [look for look, side in sides[kind].items() if side == _EITHER]
     odd = [*open_looks, *(look for look in counts if look not in sides[kind])]
     example = repr(column.examples[odd[0]])[:80] if odd else ""
     units, misfits = units if kind == NUMBER else (), total - fits[kind]
     dated = {"is_dated": column.is_dated, "has_remarks": any(look.has_remarks for look in sides[kind])}
-    return ColumnType(kind, convention, units, votes[_EITHER] > 0, example, misfits, **dated)
+    return ColumnType(kind, votes[_EITHER] > 0, example, misfits, convention=convention, units=units, **dated)
 
 
 def _units(counts: Counter[_Look]) -> tuple[str, ...]:

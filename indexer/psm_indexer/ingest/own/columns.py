@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
+from psm_es.fieldtypes import TYPES
 from psm_es.store.source import FieldSpec
-from psm_es.text.conventions import DATE, NUMBER, TEXT
+from psm_es.text.conventions import TEXT
 from psm_indexer.ingest.own.column_types import ColumnType, has_value
-from psm_indexer.sources.record import Note, Record, items_of
+from psm_indexer.sources.record import FILE_FIELDS, Note, Record, items_of
 
 MISFIT = "cell that does not fit"
-PHOTO_FIELDS = {"date": ColumnType(DATE), "rating": ColumnType(NUMBER)} | dict.fromkeys(
-    ("camera", "creator", "city", "country", "comment"), ColumnType()
-)
+PHOTO_FIELDS = {name: ColumnType(kind, units=("mm",) * (name == "focal_length")) for name, kind in FILE_FIELDS.items()}
 """The fields that come from inside files, which are read only when they change."""
-_OBJECTS = {NUMBER: "numbers", DATE: "dates"}
 _UNSAFE = re.compile(r"[^\w -]|^ | $")
 
 
@@ -44,15 +43,16 @@ class Columns:
 
     def owner_part(self, record: Record) -> tuple[Json, list[Note]]:
         """The document without its `psm` object, and a note for each cell that does not fit its column."""
-        parts: dict[str, Json] = {"fields": {}, "numbers": {}, "dates": {}}
+        parts: dict[str, Json] = {each.holder: {} for each in TYPES.values()}
         notes = []
         for name, value in {self._spellings.get(name, name): value for name, value in record.fields.items()}.items():
             self.written.add(name)
             type, safe = self._typed[name], _safe(name)
-            parts["fields"][safe] = value
+            if not TYPES[type.kind].is_private:
+                parts["fields"][safe] = value
             for cell in filter(has_value, items_of(value)) if type.kind != TEXT else ():
                 if compared := type.read(cell):
-                    parts[_OBJECTS[type.kind]].setdefault(safe, []).extend(compared)
+                    parts[TYPES[type.kind].holder].setdefault(safe, []).extend(compared)
                 else:
                     notes.append(Note(MISFIT, record.id, f"{name} {cell!r} is not read as a {type}"))
         document = {"title": record.title, "captions": record.captions, "tags": record.tags, **parts}
@@ -74,10 +74,9 @@ def _safe(name: str) -> str:
 
 
 def _spec(name: str, type: ColumnType) -> FieldSpec:
-    # Dates as typed have no use in filters, facets or sorts.
-    spec: FieldSpec = {"date": f"dates.{_safe(name)}"} if type.kind == DATE else {"exact": f"fields.{_safe(name)}"}
-    if type.kind == NUMBER:
-        spec["number"] = f"numbers.{_safe(name)}"
+    kind = TYPES[type.kind]
+    kinds = [TYPES[TEXT], kind] if kind.keeps_text else [kind]
+    spec = cast(FieldSpec, {each.key: f"{each.holder}.{_safe(name)}" for each in kinds})
     if type.convention:
         spec["convention"] = type.convention
     if type.units:

@@ -19,8 +19,10 @@ from psm_es.store.collection import Collection
 from psm_es.store.files import decoded
 from psm_es.store.pointer import Pointer
 from psm_es.store.source import SourceSpec
+from psm_indexer.analysers import skipping
 from psm_indexer.features.cache import Cache, open_cache
 from psm_indexer.features.extraction import is_cached
+from psm_indexer.features.files import reading_edition
 from psm_indexer.features.locations import encoded, shown
 from psm_indexer.ingest.own.columns import Columns
 from psm_indexer.ingest.own.documents import Made, with_pictures, without_pictures, write_documents
@@ -57,6 +59,7 @@ class IndexOptions:
     encoding: str | None = None
     image_root: str | None = None
     keeps_drafts: bool | None = None
+    ocr: bool | None = None
     hosts: Sequence[str] = ()
     limit: int | None = None
     moved: bool = False
@@ -148,6 +151,7 @@ def _source(name: str, pointer: Pointer | None, path: Path, options: IndexOption
         "columns": dict(options.columns) or ({} if sheet == "" else before.get("columns", {})),
         "paths_from": before.get("paths_from", "") if root is None else root,
         "keeps_drafts": before.get("keeps_drafts", False) if options.keeps_drafts is None else options.keeps_drafts,
+        "skipped_analysers": skipping(before, "ocr", options.ocr),
         "column_types": {name: type for name, type in types.items() if type},
         "encoding": options.encoding or before.get("encoding", ""),
         "stock_texts": before.get("stock_texts", []),
@@ -194,7 +198,9 @@ def _find_changes(run: Run, listing: Listing, columns: Columns, limit: int | Non
     """When most files are to be read anyway, it first finds anew which texts they share."""
 
     def under(source: SourceSpec) -> int:
-        return listing.find_changes(limit, stamp_of(columns.edition, source["stock_texts"])[:8], full)
+        return listing.find_changes(
+            limit, stamp_of(columns.edition, source["stock_texts"], reading_edition(source))[:8], full
+        )
 
     source = run.lease.pointer.source
     total = under(source)

@@ -1,0 +1,52 @@
+"""The text that stands in a document's pictures: how it is indexed, and which of its lines a query found."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from psm_es.document.schema import OWN_TEXT, Document, Image
+from psm_es.engine.dialect import Json
+from psm_es.text.matching import sequence
+from psm_es.text.misreadings import misread_keys, sought_keys
+
+LONGEST_QUOTE = 200
+
+
+class Line(NamedTuple):
+    picture: int
+    text: str
+    share: float
+    """Of the words sought, that its picture has."""
+
+
+def text_fields(document: Document, language: str) -> Json:
+    """No model learns from these. Each picture's terms are one value, so a phrase may run over its lines."""
+    if not (terms := [found for image in document.images if (found := sequence("\n".join(image.lines), language))]):
+        return {}
+    keys = {key for image in document.images for key in misread_keys(_read_lines(image), language)}
+    values = list(dict.fromkeys(map(" ".join, terms)))
+    return {"ocr": values, "ocr_length": sum(len(each.split()) for each in values), "misread": sorted(keys) or None}
+
+
+def read_words(document: Document, language: str) -> set[str]:
+    return {term for image in document.images for term in sequence("\n".join(_read_lines(image)), language)}
+
+
+def best_line(document: Document, words: Collection[str], language: str) -> Line | None:
+    """Of the picture that has most of the words, the line that has most. A word that was misread counts half."""
+
+    def matched(lines: list[str], read: list[str]) -> float:
+        terms, keys = set(sequence("\n".join(lines), language)), misread_keys(read, language)
+        return sum(1 if word in terms else 0.5 * bool(sought_keys(word) & keys) for word in words)
+
+    counts = [matched(image.lines, _read_lines(image)) for image in document.images]
+    if not any(counts):
+        return None
+    image = document.images[place := counts.index(max(counts))]
+    read = set(_read_lines(image))
+    line = max(image.lines, key=lambda line: matched([line], [line] * (line in read)))
+    return Line(place, line[:LONGEST_QUOTE], max(counts) / len(words))
+
+
+def _read_lines(image: Image) -> list[str]:
+    """A PDF's own text cannot have been misread."""
+    return [line for name, lines in image.texts.items() if name != OWN_TEXT for line in lines]
