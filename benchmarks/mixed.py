@@ -52,7 +52,7 @@ class Mixed:
 
     def index(self, scratch):
         manifest = write_collection(scratch / f"{self.name}.jsonl", Mixer(self.data).batches(self.size))
-        return self.run("index", manifest, "--encoder", ENCODER)
+        return self.run("index", manifest, "--encoder", ENCODER, "--no-ocr")
 
     def grow_from(self, smaller):
         """The same documents as `index` would write under the smaller one's model, in a third of the time."""

@@ -81,7 +81,7 @@ def training(mixer, scratch, quick, seconds_an_image):
     manifest = write_collection(scratch / "words.jsonl", mixer.with_rare_words(images, words), "words")
     # With a vocabulary of one word, so that the first `train` meets all the others for the first time.
     (vocabulary := scratch / "vocabulary.txt").write_text("sky")
-    measured("index", manifest, "--name", "bench-words", "--vocabulary", vocabulary, "--encoder", ENCODER)
+    measured("index", manifest, "--name", "bench-words", "--vocabulary", vocabulary, "--encoder", ENCODER, "--no-ocr")
     vocabulary.write_text("")
     first, again = (measured("train", "--name", "bench-words", "--vocabulary", vocabulary) for _ in range(2))
     encoding = images * seconds_an_image

@@ -43,7 +43,15 @@ XMP = (
 
 def _ours(files, space=SPACE):
     """As a first run does it, with an empty cache."""
-    pointer = Pointer("bench", False, "en", {"root": "/", "hosts": []}, "", space.fingerprint, space.fingerprint)
+    pointer = Pointer(
+        "bench",
+        False,
+        "en",
+        {"root": "/", "hosts": [], "skipped_analysers": ["ocr"]},
+        "",
+        space.fingerprint,
+        space.fingerprint,
+    )
     with tempfile.TemporaryDirectory() as home, open_cache(Path(home)) as cache:
         batches = extract_each(map(str, files), lambda file: [file], space, lambda: pointer, None, cache)
         return unit(

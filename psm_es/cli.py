@@ -3,8 +3,10 @@
 import errno
 import logging
 import os
+import signal
 import sqlite3
 import sys
+import threading
 import warnings
 from importlib import import_module
 
@@ -13,6 +15,7 @@ import click
 from psm_es.commands.shared import plain
 from psm_es.errors import PsmError
 
+LAST_SECONDS = 3
 COMMANDS = {
     "demo": "psm_web.commands:demo",
     "index": "psm_indexer.commands.ingest:index",
@@ -76,7 +79,16 @@ def cli() -> None:
     """Multimodal image ranking for Elasticsearch and OpenSearch."""
 
 
+def _terminate(*_: object) -> None:
+    """As Ctrl-C does, so that a run gives its lease back. A container's first process would ignore the signal."""
+    deadline = threading.Timer(LAST_SECONDS, os._exit, [128 + signal.SIGTERM])
+    deadline.daemon = True
+    deadline.start()
+    raise KeyboardInterrupt
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _terminate)
     # Idle BLAS threads spin, and take the cores from the encoder and from an engine on the same machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # The clients log each failed request with its address. Our own errors say what matters.

@@ -1,6 +1,7 @@
 """Hits, documents and concepts as the commands and the API present them."""
 
 import base64
+import binascii
 from collections.abc import Iterable, Mapping
 from typing import Any, cast
 from urllib.parse import unquote
@@ -64,7 +65,7 @@ def card(document: Document, language: str) -> str:
 
 def read_card(hit: Json) -> Summary:
     # OpenSearch leaves the padding off.
-    return cast(Summary, orjson.loads(base64.b64decode(hit["fields"][fields.CARD][0] + "==")))
+    return cast(Summary, orjson.loads(binascii.a2b_base64(hit["fields"][fields.CARD][0] + "==")))
 
 
 def where(position: Mapping[str, Any]) -> str:

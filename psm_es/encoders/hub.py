@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -25,6 +26,8 @@ from psm_es.vectors import Floats, Indices, unit
 MODEL_TYPES = ("siglip", "siglip2", "clip")
 OLDEST_TRANSFORMERS = 5
 BATCH = 32
+GPU_DEVICES = ("/dev/nvidiactl", "/dev/nvmap", "/dev/kfd", "/dev/dxg")
+"""Of NVIDIA, its Jetson, AMD, and Windows's subsystem."""
 CALLS_PER_CORE = 3
 """While some threads wait for their batch, the others decode the next."""
 _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
@@ -33,7 +36,8 @@ _FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 def accelerator() -> str | None:
     """`cuda` or `mps`, if the extra is installed and PyTorch finds one."""
-    if not _has_extra():
+    # Importing PyTorch takes seconds and half a gigabyte.
+    if not _has_extra() or (sys.platform == "linux" and not any(Path(each).exists() for each in GPU_DEVICES)):
         return None
     torch = import_module("torch")
     return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else None

@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+import msgspec
 import orjson
 
 from psm_es.engine import dialect, paging
@@ -32,6 +33,14 @@ def to_json(value: object) -> bytes:
         return orjson.dumps(value)
     except TypeError:  # Owners' documents may hold integers beyond 64 bits.
         return json.dumps(value).encode()
+
+
+def from_json(reply: bytes | str) -> Any:
+    """Twice as fast as the clients' own way. orjson would round the large integers in an owner's document."""
+    try:
+        return msgspec.json.decode(reply)
+    except msgspec.DecodeError:  # Such a document may also hold half a surrogate pair.
+        return json.loads(reply)
 
 
 def path_of(*parts: str) -> str:

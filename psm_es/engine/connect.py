@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from psm_es.engine.client import BACK_OFF, PROBE_PATH, Engine
+from psm_es.engine.client import BACK_OFF, PROBE_PATH, Engine, from_json
 from psm_es.engine.watchdog import PROBE_SECONDS
 from psm_es.errors import EngineError, PsmError
 
@@ -137,9 +137,13 @@ def _probe(access: Access) -> bool:
 
 
 def _elasticsearch(access: Access) -> Engine:
-    from elasticsearch import Elasticsearch
+    from elasticsearch import Elasticsearch, JsonSerializer
+
+    class Reading(JsonSerializer):
+        json_loads = staticmethod(from_json)  # type: ignore[assignment]
 
     options: dict[str, Any] = {
+        "serializers": {"application/json": Reading()},
         "api_key": access.api_key,
         "basic_auth": None if access.api_key else access.login,
         "request_timeout": TIMEOUT,
@@ -151,7 +155,14 @@ def _elasticsearch(access: Access) -> Engine:
 
 
 def _opensearch(access: Access) -> Engine:
-    from opensearchpy import OpenSearch
+    from opensearchpy import JSONSerializer, OpenSearch, SerializationError
+
+    class Reading(JSONSerializer):
+        def loads(self, s: str) -> Any:
+            try:
+                return from_json(s)
+            except ValueError as error:
+                raise SerializationError(s, error) from error
 
     # This client accepts `api_key` and ignores it.
     options: dict[str, Any] = (
@@ -159,7 +170,7 @@ def _opensearch(access: Access) -> Engine:
     )
     if access.aws_region:
         options = {"http_auth": _aws_signer(access.aws_region)}
-    options |= {"timeout": TIMEOUT, "pool_maxsize": CONNECTIONS, **access.tls()}
+    options |= {"serializer": Reading(), "timeout": TIMEOUT, "pool_maxsize": CONNECTIONS, **access.tls()}
     return Engine(OpenSearch(access.url, **options), access.url, patient=True)
 
 

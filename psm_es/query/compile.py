@@ -6,6 +6,7 @@ its best. A score is then where its points lie between the line and the most tha
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from psm_es.document import fields
 from psm_es.engine.dialect import NOTHING, Json, at_least, less
@@ -36,12 +37,12 @@ class Compiled:
     neighbours: int
     """The most that a vector search returns; 0 without one."""
 
-    @property
+    @cached_property
     def zero(self) -> float:
         """The points that score 0."""
         return max(self.least - SCORE_AT_CUT_OFF / (1 - SCORE_AT_CUT_OFF) * (self.best - self.least), 0)
 
-    @property
+    @cached_property
     def span(self) -> float:
         return self.best - self.zero
 

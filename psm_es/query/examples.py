@@ -94,11 +94,12 @@ class EncodedExample:
 
 
 def stored_example(document: Document, copies_key: str, context: Context, picture: int = 0) -> EncodedExample:
-    """Through one of its pictures, or the next that is no placeholder."""
+    """Through one of its pictures, or the next that is no placeholder. The owner's words are about the first."""
     placeholders = context.lexicon.placeholder_pictures
     real = [image for image in document.images[picture:] if image.picture not in placeholders]
     fellows = list(unit(real_codes(document, context.generation)))
-    codes = real_codes(document := replace(document, images=real[:1]), context.generation)
+    document = Document(document.id, images=real[:1]) if picture else replace(document, images=real[:1])
+    codes = real_codes(document, context.generation)
     if not len(codes):
         raise PsmError(f"{document.id!r} has no picture to compare with.")
     assessment = assess([document], context.generation)

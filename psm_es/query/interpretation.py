@@ -69,14 +69,15 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
 
     aside = [tokens[place] for place in sorted(_places(reading.of_kind(Kind.ASIDE)))]
     loose = _places(reading.of_kind(Kind.ASIDE, Kind.DESCRIBED)) - _places(c for c in candidates if c.kind in TERMS)
+    lead = _lead(reading, [], candidates, context)
     return Interpretation(
         tokens,
         terms,
         description="".join(visible).strip(" ,") if context.reads_text and (reading.described or is_open) else "",
         is_described=bool(reading.described),
         unseen=[term for each, term in zip(chosen, terms, strict=True) if each in unseen],
-        lead=_lead(reading, [], candidates, context),
-        description_lead=_lead(reading, unseen, candidates, context),
+        lead=lead,
+        description_lead=_lead(reading, unseen, candidates, context) if unseen else lead,
         unmatched=[tokens[place] for place in sorted(loose - hidden) if not is_count(tokens[place])],
         steps=[
             *(step("filter", term.text, term.read) for term in terms if term.read),

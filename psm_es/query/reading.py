@@ -65,11 +65,11 @@ def best_reading(candidates: Iterable[Candidate], length: int, weights: Weights)
     for place, following in enumerate(starting):
         # A description may pay for itself only later, so the path with the fewest terms always stays.
         states = ending[place]
-        beam = nlargest(BEAM, states, key=lambda state: states[state].score(weights))
+        beam = nlargest(BEAM, states, key=lambda state: states[state].score(weights)) if len(states) > 1 else states
         for state in dict.fromkeys([*beam, *sorted(states)[:2]]):
             for candidate in following:
                 longer = states[state].then(candidate, weights)
                 held = ending[candidate.end].setdefault((longer.terms, longer.described), longer)
-                if longer.score(weights) > held.score(weights):
+                if held is not longer and longer.score(weights) > held.score(weights):
                     ending[candidate.end][longer.terms, longer.described] = longer
     return max(ending[length].values(), key=lambda reading: reading.score(weights), default=None)

@@ -106,7 +106,13 @@ class Siglip:
         return tokens
 
     def _read(self, tokens: Indices, shortcut: Shortcut, alone: bool = False) -> list[Floats]:
-        return list(self._session("text", alone).run(None, {"tokens": tokens[:, shortcut.positions], **vars(shortcut)}))
+        rows = np.asarray(self._table[tokens[:, shortcut.positions]])
+        return list(self._session("text", alone).run(None, {"tokens": rows, **vars(shortcut)}))
+
+    @cached_property
+    def _table(self) -> Any:
+        self.prepare()
+        return np.load(self.folder / "tokens.npy", mmap_mode="r")
 
     @cached_property
     def _tokenizer(self) -> Any:
@@ -128,7 +134,7 @@ class Siglip:
     def _build(self) -> None:
         from safetensors.numpy import load_file
 
-        from psm_es.encoders.siglip.towers import image_tower, text_tower
+        from psm_es.encoders.siglip.towers import image_tower, text_tower, token_table
 
         source = self.checkpoint.fetch()
         log.info("Building the encoder, once.")
@@ -137,6 +143,7 @@ class Siglip:
             folder.mkdir()
             (folder / "image.onnx").write_bytes(image_tower(weights, self.checkpoint.float_layers[0]))
             (folder / "text.onnx").write_bytes(text_tower(weights, self.checkpoint.float_layers[1]))
+            np.save(folder / "tokens.npy", token_table(weights))
             shutil.copyfile(source / self.checkpoint.tokenizer, folder / self.checkpoint.tokenizer)
 
 

@@ -40,13 +40,17 @@ def _attention_pool(graph: Graph, x: str) -> str:
     return graph.linear(joined, *graph.pair("head.attention.out_proj"), "float")
 
 
+def token_table(weights: Mapping[str, Array]) -> Array:
+    """It is most of the text tower and a text needs few of its rows, so it is kept out of the graph."""
+    return weights["text_model.embeddings.token_embedding.weight"].astype(np.float16)
+
+
 def text_tower(weights: Mapping[str, Array], float_layers: int) -> bytes:
-    """tokens (batch, n) and the fields of a `Shortcut` -> (batch, 768), then each layer's projections."""
+    """The table's rows (batch, n, 768) and the fields of a `Shortcut` -> (batch, 768), and all projections."""
     graph = Graph(weights, "text_model.")
-    table = graph.weights["embeddings.token_embedding.weight"].astype(np.float16)
     x = graph.op(
         "Add",
-        graph.op("Cast", graph.op("Gather", table, "tokens"), to=TensorProto.FLOAT),
+        graph.op("Cast", "tokens", to=TensorProto.FLOAT),
         graph.op("Gather", graph.weights["embeddings.position_embedding.weight"], "positions"),
     )
     projections = []
@@ -63,7 +67,7 @@ def text_tower(weights: Mapping[str, Array], float_layers: int) -> bytes:
         x = graph.attend(x, [*graph.heads(query, 1), *graph.heads(memory, 2)], layer, precision)
     last = graph.norm(graph.op("Reshape", x, ints(-1, WIDTH)), "final_layer_norm")
     inputs: dict[str, tuple[int, list[int | str]]] = {
-        "tokens": (TensorProto.INT64, ["batch", "n"]),
+        "tokens": (TensorProto.FLOAT16, ["batch", "n", WIDTH]),
         "positions": (TensorProto.INT64, ["n"]),
         "mixing": (TensorProto.FLOAT, [LAYERS, TOKENS, "n"]),
         "offsets": (TensorProto.FLOAT, [LAYERS, TOKENS, 2 * WIDTH]),

@@ -1,5 +1,6 @@
 """Running a plan: one page of hits and the next best after them, with copies folded, facets and reasons."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -21,6 +22,8 @@ from psm_es.results import Hit, Results
 
 MAX_DEPTH = 10_000
 EXACT_COUNT = 10_000
+FEW_DOCUMENTS = 20_000
+"""Up to so many, ranking all that have a word takes less than a second request for those under the line."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,12 @@ class Found:
 def find_hits(plan: Plan, page: Page, context: Context, deep: bool = False) -> Found:
     """A vector search is as deep as the landmarks say that it must be. If that proves too little, it runs again."""
     reach = page.offset + page.size
-    compiled = compile_plan(plan, context, page.filters, deep=deep or (plan.strictness is None and reach > NEIGHBOURS))
+    is_plain = _wants_near(plan, page) and not (page.facets or page.sort)
+    whole = is_plain and context.pointer.documents <= FEW_DOCUMENTS and _is_one_word(plan, context)
+    deep = deep or (plan.strictness is None and reach > NEIGHBOURS)
+    compiled = compile_plan(plan, context, page.filters, whole=whole, deep=deep)
     # Without terms, the query for the hits also ranks what is under the line.
-    is_one_pass = _wants_near(plan, page) and not (page.facets or page.sort) and _is_all_looks(plan)
+    is_one_pass = whole or (is_plain and _is_all_looks(plan))
     is_counted = page.facets or bool(page.sort and compiled.neighbours)
     body = {
         **_matching(compiled, cuts=not is_one_pass),
@@ -71,7 +77,7 @@ def find_hits(plan: Plan, page: Page, context: Context, deep: bool = False) -> F
     }
     reply = _fetch(context, body, folds=plan.strictness is not None)
     ranked = reply["hits"]["hits"]
-    above = [hit for hit in ranked if not is_one_pass or _points(hit) >= compiled.least]
+    above = ranked[: bisect(ranked, -compiled.least, key=lambda hit: -_points(hit))] if is_one_pass else ranked
     seen = reply["hits"]["total"]["value"] if is_counted else page.offset + len(above)
     if plan.strictness is not None and 0 < compiled.neighbours <= min(seen, MOST_NEIGHBOURS - 1):
         return find_hits(plan, page, context, deep=True)
@@ -128,8 +134,17 @@ def _wants_near(plan: Plan, page: Page) -> bool:
 
 def _is_all_looks(plan: Plan) -> bool:
     firsts = [branch.requirements[0] for branch in plan.branches if branch.requirements]
-    has_bonus = plan.query.concepts or any(branch.unwanted for branch in plan.branches)
-    return bool(firsts) and not has_bonus and all(each.decides and not each.terms for each in firsts)
+    return bool(firsts) and not _has_bonus(plan) and all(each.decides and not each.terms for each in firsts)
+
+
+def _is_one_word(plan: Plan, context: Context) -> bool:
+    wanted = [each for branch in plan.branches for each in branch.requirements]
+    is_lone = len(plan.branches) == len(wanted) == len(wanted[0].terms) == 1 if wanted else False
+    return is_lone and not (wanted[0].look or _has_bonus(plan)) and context.generation.scale.thresholds is not None
+
+
+def _has_bonus(plan: Plan) -> bool:
+    return bool(plan.query.concepts) or any(branch.unwanted for branch in plan.branches)
 
 
 def _near(found: Found, page: Page, context: Context) -> list[Json]:
@@ -155,7 +170,9 @@ def _points(hit: Json) -> float:
 
 
 def _hit(hit: Json, score: float) -> Hit:
-    return cast(Hit, {**read_card(hit), "score": score})
+    card = cast(Hit, read_card(hit))
+    card["score"] = score
+    return card
 
 
 def _fetch(context: Context, body: Json, folds: bool) -> Json:
