@@ -102,7 +102,7 @@ def nearest(engine, index, vector):
 
 if __name__ == "__main__":
     tests = Path(__file__).parents[1] / "tests"
-    sys.path.append(str(tests))
+    sys.path += [str(tests), str(tests / "psm_es/encoders")]
     from test_encoders import TEXTS, reference_pictures
 
     for encoder in CHECKPOINTS:

@@ -1,6 +1,6 @@
 """Speed and memory, as ratios from one run, beside the same encoder in float32 and the engine's own kNN search.
 
-    uv run python benchmarks/speed.py DATA --elasticsearch URL
+    python benchmarks/speed.py DATA --elasticsearch URL
 
 DATA holds corel5k, fashion and flickr8k, each with its siglip-int8.npy. Large collections are mixed from those
 embeddings, and so use `--encoder siglip`. The run has a scratch home with a local engine of its own.

@@ -41,7 +41,7 @@ XMP = (
 )
 
 
-def _ours(files, space=SPACE):
+def encoded(files, space=SPACE):
     """As a first run does it, with an empty cache."""
     pointer = Pointer(
         "bench",
@@ -80,7 +80,7 @@ def encoding(data, quick):
         for file in random.Random(0).sample(sorted((data / name / "images").iterdir()), 16 if quick else 64)
     ]
     peers = {"ONNX Runtime": OnnxPeer(DEFAULT_ENCODER).files, "transformers": Peer(DEFAULT_ENCODER).files}
-    rates, vectors = _in_turns(files, TURN, _ours, partial(_ours, space=SPACES["siglip"]), *peers.values())
+    rates, vectors = _in_turns(files, TURN, encoded, partial(encoded, space=SPACES["siglip"]), *peers.values())
     show(
         "Images a second, against `--encoder siglip`",
         f"{rates[0] / rates[1]:.2f}x",
@@ -103,17 +103,17 @@ def camera_files(data, scratch, quick):
             files[-1].write_bytes(jpeg + bytes(copy))
     peer = Peer(DEFAULT_ENCODER, device)
     with mock.patch.object(analysis, "load_encoder", return_value=SiglipOnTorch(CHECKPOINTS[SPACE.name], device)):
-        (ours, theirs), _ = _in_turns(files, 512, _ours, peer.one_by_one)
+        (ours, theirs), _ = _in_turns(files, 512, encoded, peer.one_by_one)
     what = f"12-megapixel files a second through PyTorch on {device}, against a plain transformers loop"
     show(what, f"{ours / theirs:.1f}x", f"{ours:.1f} against {theirs:.1f}")
 
     # What a GPU leaves to the processor.
     instant = mock.Mock(calls_per_core=hub.CALLS_PER_CORE, image=lambda _: np.ones(SPACE.dimensions))
     with mock.patch.object(analysis, "load_encoder", return_value=instant):
-        [all_cores], _ = _in_turns(files, 512, _ours)
+        [all_cores], _ = _in_turns(files, 512, encoded)
         with mock.patch.object(analysis, "cpu_count", return_value=1):
             instant.calls_per_core = 1
-            [one], _ = _in_turns(files, 512, _ours)
+            [one], _ = _in_turns(files, 512, encoded)
     show(
         "... without the model: all cores against one decoding thread",
         f"{all_cores / one:.1f}x",
@@ -141,7 +141,7 @@ def skimming(data, quick):
         [row for row, found in zip(rows, said, strict=True) if found][: 200 if quick else None],
         [found for found in said if found][: 200 if quick else None],
     )
-    pictures = _ours([(data / "flickr8k" / row["path"]).resolve() for row in rows])
+    pictures = encoded([(data / "flickr8k" / row["path"]).resolve() for row in rows])
     words = [
         word for word, _ in Counter(w for found in said for w in sorted(found)).most_common(600 if quick else 2000)
     ]

@@ -1,12 +1,15 @@
+import base64
 import json
+import os
 import secrets
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from engines import Node
+from engines import Node, require
 from pictures import write_manifest, write_pictures
 from psm_es import Ranker
 from psm_es.cli import cli
@@ -14,44 +17,16 @@ from psm_es.engine import bulk
 from psm_es.engine.client import path_of
 from psm_es.engine.connect import connect
 from psm_es.store.collection import Collection
+from releases import CACHE, dump
 from secured import SecuredOpenSearch
 
-QUICK = {
-    f"test_{name}.py"
-    for name in (
-        "catalogues",
-        "columns",
-        "dsl_bounds",
-        "images",
-        "ledger",
-        "mixture",
-        "model",
-        "overlap",
-        "parts",
-        "photo_services",
-        "places",
-        "reading",
-        "shop_exports",
-        "sources",
-        "metadata",
-        "tagger",
-        "vocabulary",
-        "words",
-    )
-}
-"""Apart from tests that ask for an engine, these start no server and download nothing."""
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 def pytest_ignore_collect(collection_path, config):
-    """The quick tier imports no other file, and so runs without the heavy extras."""
-    is_other = collection_path.name.startswith("test_") and collection_path.name not in QUICK
-    return True if is_other and config.getoption("markexpr") == "quick" else None
-
-
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.name in QUICK and "nodes" not in item.fixturenames:
-            item.add_marker("quick")
+    """The quick tests import no file that has none of them, and so run without the heavy extras."""
+    is_skipped = config.getoption("markexpr") == "quick" and collection_path.match("test_*.py")
+    return True if is_skipped and "mark.quick" not in collection_path.read_text("utf-8") else None
 
 
 @pytest.fixture(scope="session")
@@ -223,3 +198,34 @@ def shared(request, node, tmp_path_factory):
             site.attach("--text-fields", "tags,title,people")
     yield site
     site.remove()
+
+
+@pytest.fixture(params=[(format, kind) for format in (1, 2) for kind in ("own", "attached")], ids=str)
+def released(request, node, tmp_path, home):
+    format, kind = request.param
+    site = Site(node, tmp_path / "pictures", f"released-{kind}")
+    site.format, site.kind = format, kind
+    for name, data in dump(1)["files"].items():
+        (site.folder / name).write_bytes(base64.b64decode(data))
+    (home / "cache").mkdir()
+    # From format 2, a cache knows which collections use it.
+    stored = dump(1)["cache"] if format == 1 else dump(format)["caches"][f"{node.kind} {kind}"]
+    (home / CACHE).write_bytes(base64.b64decode(stored))
+    for index, body in dump(format)["indices"][f"{node.kind} {site.kind}"].items():
+        site.engine.request("PUT", f"/{index}", {name: part for name, part in body.items() if name != "documents"})
+        documents = body["documents"].items()
+        bulk.write(site.engine, (bulk.Action("index", {"_index": index, "_id": id}, doc) for id, doc in documents))
+        site.engine.refresh(index)
+    yield site
+    site.remove()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = os.environ.get("PSM_ES_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    require(path, "Chromium on PATH, or PSM_ES_TEST_CHROMIUM")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)

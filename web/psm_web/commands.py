@@ -68,7 +68,7 @@ def _policy(**options: Any) -> "Policy":
     callback=_fields,
     help="The fields that viewers get, beside titles, captions, tags, links, dates and predicted words.",
 )
-@click.option("--share-dsl", is_flag=True, help="Let viewers use /NAME/_search too, which reads every field.")
+@click.option("--share-dsl", is_flag=True, help="Let viewers use /NAME/_search too, which reads the hidden fields.")
 @click.option("--public", is_flag=True, help="Let anyone search as a viewer, within a limit for each client.")
 @click.option(
     "--allow-origin",
