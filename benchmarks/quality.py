@@ -38,6 +38,7 @@ from psm_es.text.tagger import load_tagger
 from psm_es.text.words import key, singular, tokens
 from psm_es.vectors import unit
 from psm_indexer.evaluation.baselines import kernel_estimate, logistic_regression, with_tf_idf
+from psm_indexer.evaluation.metrics import annotation_quality, interval
 from psm_indexer.features.cache import open_cache
 from psm_indexer.ingest.own.synchronise import IndexOptions, index_source
 from psm_indexer.progress import silent
@@ -123,9 +124,9 @@ def compare(what, data, relevant, trials, served=None):
             peers[name].append(precisions)
     lead = np.array(ours) - max(peers.values(), key=np.mean)
     beside = [f"{name} {np.mean(each):.3f}" for name, each in peers.items()]
-    beside.append(f"lead {lead.mean():+.3f} ± {metrics.interval(lead.mean(axis=0)):.3f}")
-    beside += [f"± {metrics.interval(lead.mean(axis=1)):.3f} over seeds"] if len(trials) > 1 else []
-    show(what, f"{np.mean(ours):.3f} ± {metrics.interval(np.mean(ours, axis=0)):.3f}", ", ".join(beside))
+    beside.append(f"lead {lead.mean():+.3f} ± {interval(lead.mean(axis=0)):.3f}")
+    beside += [f"± {interval(lead.mean(axis=1)):.3f} over seeds"] if len(trials) > 1 else []
+    show(what, f"{np.mean(ours):.3f} ± {interval(np.mean(ours, axis=0)):.3f}", ", ".join(beside))
 
 
 def cut_off(name, data, api):
@@ -165,7 +166,7 @@ def corel5k(folder):
 
         shown = [api.ask("GET", "/api/image", fields={"id": id})["words"] for id in data.ids]
         given = np.array([[word in {entry["word"] for entry in words[:5]} for word in relevant] for words in shown])
-        quality = metrics.annotation_quality(given, truth)
+        quality = annotation_quality(given, truth)
         show(
             "Corel5k F1 at 5",
             quality["f1"],
@@ -207,7 +208,7 @@ def tate(folder):
         logistic_regression(joined[tagged], known, joined[places]), truth
     )
     beside = ", ".join(f"{name} {value:.3f}" for name, value in peers.items())
-    show("Tate one-word mAP", f"{ours.mean():.3f} ± {metrics.interval(ours):.3f}", beside)
+    show("Tate one-word mAP", f"{ours.mean():.3f} ± {interval(ours):.3f}", beside)
     right = [word in data.answers[id]["tags"] for id in data.ids for word in suggested[id]]
     terms = sum(len(row["tags"]) for row in data.answers.values())
     show("Tate's exported suggestions: precision", np.mean(right), f"recall of all terms {sum(right) / terms:.3f}")
@@ -316,7 +317,7 @@ def flickr8k(folder):
             alone = np.mean([data.ids[row] == id for row, id in zip(nearest, texts, strict=True)])
             show(
                 f"Flickr8k R@1, {kind}",
-                f"{first.mean():.3f} ± {metrics.interval(first):.3f}",
+                f"{first.mean():.3f} ± {interval(first):.3f}",
                 f"encoder alone {alone:.3f}",
             )
         some = list(sentences["first captions"].values())[:200]

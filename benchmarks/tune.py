@@ -16,8 +16,9 @@ import numpy as np
 from harness import collection_of, engine
 from psm_es.model.estimator import Record
 from psm_es.model.fit import draft
-from psm_es.model.metrics import interval, mean_average_precision
+from psm_es.model.metrics import mean_average_precision
 from psm_es.model.settings import DEFAULTS
+from psm_indexer.evaluation.metrics import interval
 from psm_indexer.progress import silent
 from psm_indexer.state.options import ModelOptions
 from psm_indexer.training.fitting import Names, training_set

@@ -1,6 +1,6 @@
 """Dumps what this checkout stores, as the next fixture of test_released.py.
 
-    uv run pytest -n 0 tests/dump_release.py
+    uv run --group dev pytest -n 0 tests/dump_release.py
 
 It starts from the files of the first fixture, so that every release is held to the same searches.
 """
@@ -11,11 +11,12 @@ import lzma
 import shutil
 from pathlib import Path
 
+from test_released import CACHE, dump
+
 from conftest import Site
 from pictures import ids
 from psm_es.document.upgrade import DOCUMENT_FORMAT
 from psm_indexer.writing.teaching import teach
-from test_released import CACHE, dump
 
 SETTINGS = ("index.knn", "index.knn.derived_source.enabled")
 

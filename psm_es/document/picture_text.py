@@ -9,6 +9,9 @@ from psm_es.text.matching import sequence
 from psm_es.text.misreadings import misread_keys, sought_keys
 
 LONGEST_QUOTE = 200
+SIFTED = 8
+FEW_PAGES = 5
+MOST_PAGES = 50
 
 
 class Line(NamedTuple):
@@ -38,13 +41,17 @@ def best_line(document: Document, words: Collection[str], language: str) -> Line
         terms, keys = set(sequence("\n".join(lines), language)), misread_keys(read, language)
         return sum(1 if word in terms else 0.5 * bool(sought_keys(word) & keys) for word in words)
 
-    counts = [matched(image.lines, _read_lines(image)) for image in document.images]
-    if not any(counts):
+    # Taking a page apart is slow, so the pages are first sifted for the words' starts.
+    texts = [" ".join(image.lines).lower() for image in document.images]
+    seen = {place: sum(word[:SIFTED] in text for word in words) for place, text in enumerate(texts) if text}
+    places = sorted(seen, key=lambda place: -seen[place])[: FEW_PAGES if any(seen.values()) else MOST_PAGES]
+    counts = {place: matched(document.images[place].lines, _read_lines(document.images[place])) for place in places}
+    if not any(counts.values()):
         return None
-    image = document.images[place := counts.index(max(counts))]
+    image = document.images[place := max(counts, key=counts.__getitem__)]
     read = set(_read_lines(image))
     line = max(image.lines, key=lambda line: matched([line], [line] * (line in read)))
-    return Line(place, line[:LONGEST_QUOTE], max(counts) / len(words))
+    return Line(place, line[:LONGEST_QUOTE], counts[place] / len(words))
 
 
 def _read_lines(image: Image) -> list[str]:

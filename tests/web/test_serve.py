@@ -162,3 +162,15 @@ def test_select_all_teaches_the_hits_that_were_counted_or_none(either, home):
     assert (refused.status_code, either.search("tag:warm")["hits"]) == (409, [])
     web.post("/api/teach", json=swap["undo"])
     assert web.post("/api/teach", json=counted | {"word": "warm"}).json["count"] == 14
+
+
+def test_sigterm_ends_the_server_as_ctrl_c_does(nodes, site_on):
+    site = site_on(nodes("opensearch"))
+    site.index()
+    serve = [sys.executable, "-m", "psm_es", "serve", "--port", "0", "--engine", site.node.url, "--name", site.name]
+    with running(*serve, "--watch") as process:
+        url = re.search(r"http://\S+", process.stdout.readline())[0]
+        assert urllib3.request("GET", f"{url}health", timeout=60).status == 200
+        process.terminate()
+        # A process that only died of the signal would, as a container's first, not have got it.
+        assert process.wait(60) >= 0

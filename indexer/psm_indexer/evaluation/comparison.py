@@ -18,6 +18,7 @@ from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import Floats, Mask
 from psm_indexer.evaluation.baselines import kernel_estimate, logistic_regression, mbrm, with_tf_idf
+from psm_indexer.evaluation.metrics import annotation_quality, interval, precision_curve
 from psm_indexer.progress import Progress, silent
 from psm_indexer.state.options import options_of
 from psm_indexer.training.fitting import Names, fit_sample
@@ -148,12 +149,12 @@ def _scored_words(
 
 
 def _quality(ranking: Floats, annotation: Floats, truth: Mask) -> Json:
-    curve = metrics.precision_curve(ranking, truth, DEPTH)
+    curve = precision_curve(ranking, truth, DEPTH)
     figures = {
         "map": metrics.mean_average_precision(ranking, truth),
-        "map_interval": metrics.interval(metrics.average_precisions(ranking, truth)[truth.any(axis=0)]),
+        "map_interval": interval(metrics.average_precisions(ranking, truth)[truth.any(axis=0)]),
         **{f"precision_at_{n}": float(curve[min(n, len(curve)) - 1]) for n in (1, 5, 10, 20)},
-        **metrics.annotation_quality(metrics.top_mask(annotation, 5), truth),
+        **annotation_quality(metrics.top_mask(annotation, 5), truth),
         "hit_rate_at_3": float((metrics.top_mask(annotation, 3) & truth)[truth.any(axis=1)].any(axis=1).mean()),
     }
     return {name: round(value, 4) for name, value in figures.items()} | {"precision_curve": curve.round(4).tolist()}

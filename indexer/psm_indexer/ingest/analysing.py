@@ -43,17 +43,16 @@ def analyse_pending(lease: Lease, writer: Writer, index: str, cache: Cache, prog
             lease.confirm()
             writer.rewrite(hits, partial(_fill_in, cache=cache))
             progress("Reading text in pictures", done := done + len(hits), total)
-            if not lease.pointer.texts.documents:
-                _count(lease, index, [])
+            if not lease.pointer.texts.documents:  # Queries look for text only once there is some.
+                engine.refresh(index)
+                _note(lease, Texts(engine.count(index, fields.WITH_TEXT)))
         engine.refresh(index)
         watermarks = _watermarks(lease, index, pool, cache) if engine.count(index, fields.WITH_TEXT) else []
-    _count(lease, index, watermarks)
+    _note(lease, Texts(engine.count(index, fields.WITH_TEXT), engine.count(index, fields.WAITING), watermarks))
     return notes
 
 
-def _count(lease: Lease, index: str, watermarks: list[str]) -> None:
-    lease.engine.refresh(index)
-    texts = Texts(lease.engine.count(index, fields.WITH_TEXT), lease.engine.count(index, fields.WAITING), watermarks)
+def _note(lease: Lease, texts: Texts) -> None:
     if texts != lease.pointer.texts:
         lease.commit(Pointer.with_texts, texts)
 

@@ -118,8 +118,8 @@ class Run:
         ):
             self._refit(provisional=True)
 
-    def finish(self, index: str, partial: bool = False) -> Json:
-        """`partial` says that more images are to come."""
+    def finish(self, index: str, partial: bool = False, is_watching: bool = False) -> Json:
+        """`partial` says that more images are to come, and `is_watching` that nobody started the run by hand."""
         lease, refitted = self.lease, False
         self._repair(index)
         # Lost with their vectors, or left over from a change of encoder because they could not be read then.
@@ -148,7 +148,7 @@ class Run:
             refitted = is_due(lease.collection, lease.pointer) and self._refit(provisional=partial)
             lease.commit(Pointer.written)
         finish_switch(lease)
-        self._analyse(index if pointer.attached else lease.pointer.index)
+        self._analyse(index if pointer.attached else lease.pointer.index, is_watching)
         return {
             "name": lease.collection.name,
             "count": lease.pointer.documents,
@@ -167,12 +167,13 @@ class Run:
         listed = [asdict(note) for note in self.notes.listed]
         self.lease.collection.save("report", {"notes": listed, "counts": self.notes.counts})
 
-    def _analyse(self, index: str) -> None:
-        """Last, so that the model is live meanwhile."""
+    def _analyse(self, index: str, is_watching: bool) -> None:
+        """Last, so that the model is live meanwhile. What failed before is no reason for a pass of `--watch`."""
         lease = self.lease
         lease.engine.refresh(index)
-        texts = lease.pointer.texts
-        if lease.engine.count(index, fields.WAITING) or lease.engine.count(index, fields.WITH_TEXT) != texts.documents:
+        texts, waiting = lease.pointer.texts, lease.engine.count(index, fields.WAITING)
+        has_work = waiting != texts.waiting or (waiting and not is_watching)
+        if has_work or lease.engine.count(index, fields.WITH_TEXT) != texts.documents:
             self._writer = None
             with open_cache(paths.home()) as cache:
                 unread = analyse_pending(lease, self.writer, index, cache, self.progress)

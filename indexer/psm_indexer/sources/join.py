@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from psm_es.errors import PsmError
+from psm_es.images.media import media_by_name
 from psm_indexer.sources.documents import packed, unpacked
 from psm_indexer.sources.filetypes import RAW, extension_of
 from psm_indexer.sources.folder import read_folder
@@ -33,6 +34,8 @@ _SCHEMA = """
     CREATE TABLE withdrawn (record INTEGER PRIMARY KEY);
     CREATE TABLE ids (id TEXT PRIMARY KEY, place TEXT) WITHOUT ROWID;
 """
+_LAST = "/"
+"""Ends the stem of a video or a PDF, which a row names only if no picture has the same."""
 
 
 def read_joined(folder: str, sheets: Sequence[Table], folder_tags: bool) -> Iterator[Record | Note]:
@@ -60,7 +63,7 @@ def _add_record(database: sqlite3.Connection, record: Record) -> None:
     number = database.execute("INSERT INTO records VALUES (?)", (packed(record),)).lastrowid
     for location in [record.location, *(path for path in record.sidecars if extension_of(path) in RAW)]:
         name = os.path.basename(folded(location))
-        stem = os.path.splitext(name)[0] if location == record.location else None
+        stem = os.path.splitext(name)[0] + _LAST * bool(media_by_name(name)) if location == record.location else None
         row = (number, os.fsencode(location), folded(location), name, stem)
         database.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, NULL)", row)
 
@@ -94,7 +97,7 @@ def _matches(database: sqlite3.Connection, locations: list[str], typed: str) -> 
     """The files that fit best: each one's number, its record's, and the line that described it before."""
     attempts: list[tuple[str, str | bytes]] = [("location", os.fsencode(location)) for location in locations]
     attempts += [("folded", folded(location)) for location in locations]
-    attempts += [("name", folded(typed)), ("stem", folded(typed))]
+    attempts += [("name", folded(typed)), ("stem", folded(typed)), ("stem", folded(typed) + _LAST)]
     for column, value in attempts:
         query = f"SELECT rowid, record, line FROM files WHERE {column} = ? LIMIT 2"
         if found := database.execute(query, (value,)).fetchall():

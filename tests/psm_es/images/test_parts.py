@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from manifests import records
 from media import LOCKED, pdf, write_video
 from pictures import COLOURS, draw
 from psm_es.errors import BadImage
@@ -115,3 +116,12 @@ def test_only_a_short_video_beside_a_photo_is_half_of_a_live_photo(tmp_path):
         "holiday.mp4",
         "img_1.jpg",
     ]
+
+
+def test_a_sheets_bare_name_means_the_picture_before_a_pdf(tmp_path):
+    SCENES[0].save(tmp_path / "A1.jpg")
+    for name in ("A1.pdf", "B2.pdf"):
+        (tmp_path / name).write_bytes(pdf("a"))
+    (tmp_path / "words.csv").write_text("path,tags\nA1,chair\nB2,table\n")
+    found = records(tmp_path, sheet=str(tmp_path / "words.csv"))
+    assert {each.id: each.tags for each in found} == {"A1.jpg": ["chair"], "A1.pdf": [], "B2.pdf": ["table"]}

@@ -18,6 +18,7 @@ from psm_es.model.settings import Settings
 from psm_es.model.training_set import TrainingSet
 from psm_es.vectors import quantise, unit
 from psm_indexer.evaluation.baselines import logistic_columns
+from psm_indexer.evaluation.metrics import annotation_quality, precision_curve
 
 pytestmark = pytest.mark.quick
 
@@ -178,8 +179,8 @@ def test_metrics_on_a_worked_example():
     scores = np.array([[0.9, 0.1, 0], [0.8, 0.7, 0], [0.3, 0.6, 0]])
     truth = np.array([[True, False, False], [False, False, False], [True, True, False]])
     assert metrics.mean_average_precision(scores, truth) == pytest.approx(((1 + 2 / 3) / 2 + 1 / 2) / 2)
-    assert metrics.precision_curve(scores, truth, 2).tolist() == [0.5, 0.5]
-    found = metrics.annotation_quality(metrics.top_mask(scores, 1), truth)
+    assert precision_curve(scores, truth, 2).tolist() == [0.5, 0.5]
+    found = annotation_quality(metrics.top_mask(scores, 1), truth)
     assert found == pytest.approx({"precision": 0.75, "recall": 0.75, "f1": 0.75, "n_plus": 2})
 
 
@@ -286,7 +287,7 @@ def test_confirming_the_best_hits_never_loses_the_others_and_judging_gives_a_ski
             tags[best[is_right, word][:count], word] = refused[best[~is_right, word][:rejections], word] = 1
         fit = fit_default(replace(data, counts=csr_array(tags), rejected=csr_array(refused), taught=tags.any(axis=0)))
         hits = fit.model.predict(embeddings).probabilities >= fit.scale.thresholds
-        return metrics.annotation_quality(hits, truth)["f1"], fit.skill
+        return annotation_quality(hits, truth)["f1"], fit.skill
 
     none, *more = (taught(count)[0] for count in (0, 1, 3, 10))
     assert none > 0.5 and min(more) > none - 0.01

@@ -69,7 +69,7 @@ def attach(collection: Collection, index: str, options: AttachOptions, home: Pat
             lease.commit(Pointer.searching, index)
         # The report is about the whole index, so a run over a few documents leaves it as it is.
         report = collection.read("report") if options.ids else {}
-        summary = run.finish(index)
+        summary = run.finish(index, is_watching=options.is_watching)
         if report:
             collection.save("report", report)
         return summary | {"index": index, "count": engine.count(index, fields.OURS)}
@@ -85,7 +85,7 @@ def catch_up(collection: Collection, home: Path, progress: Progress = silent) ->
 
 def _add_place_fields(run: Run, index: str, mapped: dict[str, FieldSpec]) -> None:
     lease = run.lease
-    if run.totals["written"]:
+    if lease.pointer.indexing:
         lease.engine.refresh(index)
         filled = [{"exists": {"field": f"{fields.PLACE}.{name}"}} for name in fields.PLACE_NAMES]
         names = compress(fields.PLACE_NAMES, lease.engine.count_each(index, filled, 1))

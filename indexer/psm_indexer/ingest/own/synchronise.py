@@ -97,7 +97,8 @@ def index_source(
             request_model(lease, space, options.model_options)
             run = Run(lease, found.notes, progress)
             _synchronise(run, listing, found.columns, options, home)
-            summary = run.finish(lease.pointer.index, partial=(options.limit or listing.count) < listing.count)
+            is_partial = (options.limit or listing.count) < listing.count
+            summary = run.finish(lease.pointer.index, is_partial, options.is_watching)
             if not collection.engine.count(lease.pointer.index, WORDED):
                 summary["no_words"] = found.advice_on_words()
             return summary | found.summary() | {"seconds": round(time.monotonic() - started, 1)}
