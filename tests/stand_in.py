@@ -100,6 +100,11 @@ def passes(query, document):
     if kind in ("match_none", "range"):
         return False
     [(path, wanted)] = body.items()
+    if isinstance(wanted, dict) and "slop" in wanted:
+        titles = [value.split() for value in document[path]]
+        return any(
+            wanted["query"].split() == [*each[:n], *each[n + 1 :]] for each in titles for n in range(len(each) + 1)
+        )
     held, wanted = document.get(path, []), wanted["value"] if isinstance(wanted, dict) else wanted
     if path in ("psm.written", "psm.title"):
         return any(f" {wanted} " in f" {value} " for value in held)

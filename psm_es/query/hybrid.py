@@ -10,11 +10,11 @@ from psm_es.query.reader import Query
 
 BESIDE = 0.01
 """What the owner's best hit adds to our score of 0 to 1, where we have seen all that their query can."""
-BLIND = 0.001
-"""The same beside an example picture, which their query cannot see."""
+TIE = 0.0001
+"""The same beside an example picture, which their query cannot see, and where we know every word."""
 ALONE = 1.1
-"""The same where we have not, and on a document that lacks our field. Over 1, so that it comes before a hit that is
-only ours."""
+"""The same where we have not seen it all, and on a document that lacks our field. Over 1, so that it comes before a hit
+that is only ours."""
 MOST_FIELDS = 100
 
 
@@ -22,7 +22,8 @@ def hybrid(theirs: Json, ours: Json, query: Query, context: Context, filters: Se
     """BM25 has no scale of its own, so the engine is first asked for the best score that `theirs` gives."""
     probe = {"query": {"bool": {"must": theirs, "filter": list(filters)}}, "size": 1, "_source": False}
     best = context.engine.search(context.pointer.index, probe | {"track_total_hits": False})["hits"]["max_score"] or 1
-    share = BLIND if query.examples else ALONE if _may_know_more(query, context) else BESIDE
+    is_unsure = not query.examples and any(each.wanted.is_unsure for each in query.alternatives)
+    share = (ALONE if _may_know_more(query, context) else BESIDE) if is_unsure else TIE
     weights = [{"filter": none_of([OURS]), "weight": ALONE / best}, {"weight": share / best}]
     scaled = {"function_score": {"query": theirs, "functions": weights, "score_mode": "max"}}
     return {"bool": {"should": [ours, scaled], "minimum_should_match": 1, "filter": list(filters)}}

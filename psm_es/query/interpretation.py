@@ -33,6 +33,11 @@ class Interpretation:
     """The tokens that nothing in the collection has."""
     steps: Sequence[Step] = ()
 
+    @property
+    def is_unsure(self) -> bool:
+        """Whether its terms leave some of it unexplained."""
+        return self.is_described or bool(self.unmatched)
+
     def noting(self, kind: str, typed: str, read: str = "") -> "Interpretation":
         return replace(self, steps=[*self.steps, step(kind, typed, read)])
 

@@ -11,6 +11,7 @@ from psm_es.query.meanings.values import values
 from psm_es.query.meanings.words import words
 from psm_es.query.meanings.written import written
 from psm_es.query.reading import best_reading
+from psm_es.query.stated import nearly_titles
 from psm_es.query.tokens import Tokens
 
 
@@ -18,7 +19,7 @@ def lattice(tokens: Tokens, context: Context, operators: Sequence[Candidate] = (
     """The engine is asked once, and not at all where known words say everything."""
     found = [*operators, *words(tokens, context), *values(tokens, context), *description(tokens, context)]
     if not _is_covered(tokens, found, context):
-        found = _supported([*found, *written(tokens, context)], context)
+        found = _supported([*found, *written(tokens, context)], tokens, context)
     kept = {each.start for each in found if each.end == each.start + 1 and _is_meant(each, context)}
     return [each for each in found if not (each.kind is Kind.ASIDE and each.start in kept)]
 
@@ -32,8 +33,10 @@ def _is_covered(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
     return best_reading((each for each in candidates if each.kind in kinds), len(tokens), context.weights) is not None
 
 
-def _supported(candidates: Sequence[Candidate], context: Context) -> list[Candidate]:
-    context.count([clause for each in candidates for clause in (each.needs, each.among) if clause])
+def _supported(candidates: Sequence[Candidate], tokens: Tokens, context: Context) -> list[Candidate]:
+    """The same request counts the titles that `text_match` will want to know of."""
+    titles = nearly_titles([token for token in tokens if not token.operator], context.language)
+    context.count([*(clause for each in candidates for clause in (each.needs, each.among) if clause), *titles])
     kept = []
     for each in candidates:
         if not each.needs:

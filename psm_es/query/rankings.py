@@ -54,7 +54,7 @@ class Rankings:
         is_one_word = len(typed) == 1 and not wanted.description and any(term.words for term in wanted.terms)
         if is_one_word or self.examples or not wanted.tokens:
             return []
-        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt)):
+        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt, wanted.is_unsure)):
             return []
         part = Part("caption", text_of(typed), match.query, match.best)
         return [Ranking(match.query, [part], match.line, match.best, -branch.text_doubt)]
@@ -64,7 +64,7 @@ class Rankings:
         context, typed, wanted = self.context, branch.alternative.typed, branch.alternative.wanted
         if not context.pointer.texts.documents or self.examples or not wanted.tokens:
             return []
-        is_guessed = wanted.is_described or wanted.unmatched or not found
+        is_guessed = wanted.is_unsure or not found
         if is_guessed:
             level = max([ALLOWANCE, *(each.best - each.line for each in found[:1])])
         else:

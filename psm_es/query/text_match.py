@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from psm_es.engine.dialect import Json, at_least
-from psm_es.query.clauses import any_of, boolean, constant
+from psm_es.query.clauses import any_of, best_of, boolean, constant
 from psm_es.query.context import Context
 from psm_es.query.meanings.written import is_count
-from psm_es.query.stated import in_order, in_text, in_title
+from psm_es.query.stated import in_order, in_text, in_title, nearly_titles
 from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole, key_of
 from psm_es.text.matching import END, START, sequence
 
@@ -25,8 +25,11 @@ class TextMatch(NamedTuple):
     best: float
 
 
-def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMatch | None:
-    """With `least`, documents that cannot get that many points above the line are passed over quickly."""
+def text_match(tokens: Tokens, context: Context, least: float | None, is_unsure: bool) -> TextMatch | None:
+    """With `least`, documents that cannot get that many points above the line are passed over quickly.
+
+    `is_unsure` says that the collection's words do not explain the query, so it may be a title with one word wrong.
+    """
     weights, language = context.weights, context.language
     tokens = [token for token in tokens if token.words][:MAX_TOKENS]
     small, clauses = (
@@ -54,10 +57,17 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     covered = boolean(should=[constant(clauses[place], shares[place]) for place in held if place not in small])
     rest = [constant(clauses[place], shares[place]) for place in held if place in small]
     line, most = weights.text_gain * weights.text_line, 1 + weights.order + weights.title
+    best = sum(shares[place] for place in held) + sum(bonus["constant_score"]["boost"] for bonus in bonuses)
+    # The more titles differ in that word alone, the less they say: `portrait of a dog` is no `Portrait of a Man`.
+    nearly = enumerate(nearly_titles(tokens, language) if is_unsure else ())
+    if forgiven := [
+        (each, shares[at], weights.read / count) for at, each in nearly if (count := context.counted(each))
+    ]:
+        rest.append(best_of([constant(each, most * share * sure) for each, share, sure in forgiven]))
+        best, least = max(best, *(most * (weights.text_gain - share * (1 - sure)) for _, share, sure in forgiven)), None
     if least is not None:
         needed = (line + least) / most - sum(shares[place] for place in small)
         covered = at_least(covered, needed) if needed > 0 else covered
-    best = sum(shares[place] for place in held) + sum(bonus["constant_score"]["boost"] for bonus in bonuses)
     return TextMatch(boolean(must=[covered], should=[*rest, *bonuses]), line, best)
 
 

@@ -38,7 +38,7 @@ class Weights:
     """Points for each unit of match."""
 
     read: float
-    """What text in a picture is worth against the owner's, and a misread word against one that was read right."""
+    """What text in a picture is worth against the owner's, and a wrong word there or in a title against the right."""
 
     # The vector. Its unit is the way from an average picture to an example itself.
     centring: float

@@ -229,6 +229,7 @@ def test_teaching_undo_and_retraining(browser, site, home, monkeypatch):
 
         page.locator("[data-id=blue-dots-9] .open").click()
         expect(page.locator("#why")).to_contain_text("The model sees “zorblax”")
+        expect(page.get_by_label("Add a word")).to_be_enabled()
         page.get_by_label("Reject zorblax").click()
         expect(page.locator("#tags .negated")).to_contain_text(re.compile(r"zorblax\s+ann, \d{4}-"))
         page.goto("/words")

@@ -332,9 +332,9 @@ def test_an_empty_mount_point_keeps_its_documents(site, tmp_path):
     for name, seed in (("mount/deep/a.png", 71), ("mount/b.png", 72), ("old/c.png", 73), ("deleted/d.png", 74)):
         (site.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (site.folder / name).write_bytes(png("red", "dots", seed))
-    (site.folder / "clip.MOV").write_bytes(b"video")
+    (site.folder / "clip.AVI").write_bytes(b"video")
     (tmp_path / "words.csv").write_text("path,id,tags\nb.png,named,far\nreddots-1.png,,near\n")
-    assert index().items() >= {"count": 64, "passed_over": {"mov": 1}}.items()
+    assert index().items() >= {"count": 64, "passed_over": {"avi": 1}}.items()
     (site.folder / "mount").rename(tmp_path / "away")
     (site.folder / "mount").mkdir()
     (site.folder / "old/c.png").rename(site.folder / "c.png")

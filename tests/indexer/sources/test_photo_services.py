@@ -29,10 +29,11 @@ def test_flickr(tmp_path, name):
 def test_instagram(tmp_path, place):
     media = [{"uri": f"media/posts/{name}", "creation_timestamp": 86400, "title": ""} for name in ("a.jpg", "b.mp4")]
     posts = [{"media": media, "title": "Třeboň #pond".encode().decode("latin-1")}]
-    create(tmp_path, "media/posts/a.jpg")
+    create(tmp_path, "media/posts/a.jpg", "media/posts/b.mp4")
     file = create(tmp_path, f"{place}/posts_1.json", content=json.dumps(posts, indent=2))
-    for [record] in (records(tmp_path), records(file), records(tmp_path / "media", sheet=str(file))):
+    for record, video in (records(tmp_path), records(file), records(tmp_path / "media", sheet=str(file))):
         assert (record.location, record.captions) == (str(tmp_path / "media/posts/a.jpg"), ["Třeboň #pond"])
+        assert (video.location, video.tags) == (str(tmp_path / "media/posts/b.mp4"), ["pond"])
         assert (record.tags, record.fields) == (["pond"], {"date": "1970-01-02T00:00:00"})
 
 

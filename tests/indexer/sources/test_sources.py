@@ -25,10 +25,10 @@ def ids(path, **options):
 
 def test_a_folder_gives_its_images_in_order(tmp_path):
     create(tmp_path, "z.JPG", "b/a.heic", "a/a.heic", "no extension", "download.bin", "raw.NEF")
-    create(tmp_path, "notes.txt", "README", "clip.mov", content=b"words")
+    create(tmp_path, "notes.txt", "README", "clip.avi", content=b"words")
     create(tmp_path, "empty.jpg", content=b"")
     assert ids(tmp_path) == ["download.bin", "empty.jpg", "no extension", "raw.NEF", "z.JPG", "a/a.heic", "b/a.heic"]
-    assert [(note.kind, note.reason) for note in notes(tmp_path)] == [("passed over", e) for e in ("", "mov", "txt")]
+    assert [(note.kind, note.reason) for note in notes(tmp_path)] == [("passed over", e) for e in ("", "avi", "txt")]
 
 
 def test_clutter_pipes_and_loops_are_passed_over(tmp_path):

@@ -97,7 +97,7 @@ def test_a_documents_own_title_finds_it_first(catalogue, literal):
 
 def test_a_title_with_one_word_wrong_finds_it_first(catalogue):
     rng = random.Random(0)
-    for title in (title for title in TITLES if len(title.split()) > 5):
+    for title in (title for title in TITLES if len(title.split()) > 4):
         for place in range(len(title.split())):
             words = title.split()
             words[place] = rng.choice(["study", "green", "evening"])

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -162,9 +163,11 @@ def test_pages_neither_repeat_nor_skip(shared, query, sort):
 
 
 def test_engine_scores_are_the_models_scores(shared):
-    generation = shared.ranker().live().generation
-    documents = shared.documents()
-    hits = shared.search("green^2 dots split:test", all=True)["hits"]
+    ranker, documents = shared.ranker(), shared.documents()
+    generation = ranker.live().generation
+    # Otherwise a score of 1 is kept for a title that says just this.
+    ranker.weights = replace(ranker.weights, text_line=3)
+    hits = ranker.search("green^2 dots split:test", all=True)["hits"]
     vectors = unit(np.concatenate([Document.of(documents[hit["id"]]).codes("", 160) for hit in hits]))
     columns = [generation.lexicon.labels.index(word) for word in ("green", "dots")]
     log_posteriors = np.log(generation.model.predict(vectors).probabilities[:, columns])
