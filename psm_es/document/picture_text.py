@@ -35,7 +35,7 @@ def read_words(document: Document, language: str) -> set[str]:
 
 
 def best_line(document: Document, words: Collection[str], language: str) -> Line | None:
-    """Of the picture that has most of the words, the line that has most. A word that was misread counts half."""
+    """Of the picture that has most of the words, the fewest lines that have most. A misread word counts half."""
 
     def matched(lines: list[str], read: list[str]) -> float:
         terms, keys = set(sequence("\n".join(lines), language)), misread_keys(read, language)
@@ -49,9 +49,10 @@ def best_line(document: Document, words: Collection[str], language: str) -> Line
     if not any(counts.values()):
         return None
     image = document.images[place := max(counts, key=counts.__getitem__)]
-    read = set(_read_lines(image))
-    line = max(image.lines, key=lambda line: matched([line], [line] * (line in read)))
-    return Line(place, line[:LONGEST_QUOTE], counts[place] / len(words))
+    lines, read = image.lines, set(_read_lines(image))
+    runs = [lines[start : start + length] for length in range(1, min(len(words), 3) + 1) for start in range(len(lines))]
+    best = max(runs, key=lambda run: matched(run, [line for line in run if line in read]))
+    return Line(place, " ".join(best)[:LONGEST_QUOTE], counts[place] / len(words))
 
 
 def _read_lines(image: Image) -> list[str]:

@@ -87,6 +87,7 @@ def test_a_misread_word_is_found_and_quoted_but_another_word_is_not(mixed):
         [hit] = mixed.search(text, explain=True)["hits"]
         assert [each["name"] for each in hit["why"] if each["kind"] == "ocr"] == ["HARBOVR OFFICE"]
         assert sum(each["points"] for each in hit["why"]) == pytest.approx(hit["score"], abs=0.01)
+    assert mixed.search("office green", explain=True)["hits"][0]["why"][0]["name"] == "HARBOVR OFFICE green"
     assert (ids(mixed.search("horse")), ids(mixed.search('ocr:"harbour"'))) == ([], [])
 
 
