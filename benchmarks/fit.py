@@ -78,6 +78,7 @@ class Trial:
     def ranked(self, query, values):
         """The hits, the first page, and the reading."""
         self.live.generation.synonyms.clear()
+        self.live.generation.readings.clear()
         asked = self.context(values)
         found = read([*parse(typed(query)), *([Part(query["like"], "like")] if query.get("like") else [])], asked)
         examples = [(part, self.examples[part.value]) for part in found.examples]

@@ -165,6 +165,7 @@ GENERATION = _generation(SPACE)
 def new_context(language="en", fields=FIELDS):
     context._encode.cache_clear()
     encoded.clear()
+    GENERATION.readings.clear()
     pointer = Pointer(
         "uid", False, language, {}, "index", "classic/1", "classic/1", generation=1, fields=fields, documents=300
     )

@@ -1,9 +1,12 @@
 """Telling an engine that hangs from one that is working on a slow request."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from psm_es.errors import EngineHangs
@@ -13,6 +16,9 @@ SLOW_SECONDS = 1.0
 PROBE_SECONDS = 5.0
 """A working engine answers a trivial request within this time, however busy it is."""
 T = TypeVar("T")
+IDLE_SECONDS = 30
+_idle: dict[tuple[int, int], SimpleQueue[Callable[[], None]]] = {}
+"""The inboxes of the threads that wait for work, by process and thread. Starting one takes longer than a hand-over."""
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
@@ -25,8 +31,26 @@ def in_thread(work: Callable[[], T]) -> Future[T]:
         except BaseException as error:
             result.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    with suppress(KeyError):
+        (process, _), inbox = _idle.popitem()
+        if process == os.getpid():
+            inbox.put(run)
+            return result
+    (inbox := SimpleQueue[Callable[[], None]]()).put(run)
+    threading.Thread(target=_serve, args=[inbox], daemon=True).start()
     return result
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    name = os.getpid(), threading.get_ident()
+    while True:
+        try:
+            inbox.get(timeout=IDLE_SECONDS)()
+            _idle[name] = inbox
+        except Empty:
+            # If its inbox has just been taken, work is on its way.
+            if _idle.pop(name, None):
+                return
 
 
 class Watchdog:

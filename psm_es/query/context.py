@@ -83,6 +83,10 @@ class Context:
         self._counts.update(zip(new, self.engine.count_each(self.pointer.index, list(new.values()), most), strict=True))
         return [self._counts[key] for key in keys]
 
+    @property
+    def has_counted(self) -> bool:
+        return bool(self._counts)
+
     def counted(self, filter: Json) -> int | None:
         return self._counts.get(to_json(filter))
 

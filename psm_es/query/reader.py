@@ -59,6 +59,19 @@ class Query:
 
 
 def read(parts: Sequence[Part], context: Context, literal: bool = False) -> Query:
+    """A known word on its own is the commonest query, and a model has only so many, so their readings are kept."""
+    if len(parts) != 1 or parts[0] != Part(parts[0].value) or parts[0].value not in context.lexicon.label_set:
+        return _read(parts, context, literal)
+    kept, name = context.generation.readings, (parts[0].value, literal, context.shown)
+    basis = context.weights, context.pointer.fields, context.pointer.edition
+    query: Query = known[1] if (known := kept.get(name)) and known[0] == basis else _read(parts, context, literal)
+    # Counts change with the documents, and a date's filter with the day.
+    if not (context.has_counted or any(each.filters for each in query.alternatives)):
+        kept[name] = basis, query
+    return replace(query, steps=[each.copy() for each in query.steps])
+
+
+def _read(parts: Sequence[Part], context: Context, literal: bool) -> Query:
     examples = [part for part in parts if part.field.lower() == "like"]
     concepts = [part for part in parts if _is_concept(part, context)]
     others = [_unwrapped(part, context) for part in parts if part not in examples and part not in concepts]

@@ -35,6 +35,8 @@ class Generation:
     """Set by whoever first needs them."""
     synonyms: dict[int, dict[int, float]] = field(default_factory=dict)
     """The tags that a word also stands for, as far as queries have worked them out."""
+    readings: dict[object, tuple[object, Any]] = field(default_factory=dict)
+    """How each word on its own was read, with what that depended on."""
     _vocabularies: dict[frozenset[str] | None, Vocabulary] = field(default_factory=dict)
 
     @cached_property

@@ -104,6 +104,10 @@ class Lexicon:
         return max((word.count(" ") for word in [*self.columns, *self.narrower]), default=0) + 2
 
     @cached_property
+    def label_set(self) -> frozenset[str]:
+        return frozenset(self.labels)
+
+    @cached_property
     def tags(self) -> frozenset[int]:
         return frozenset(self.tag_words)
 

@@ -2,7 +2,9 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+import orjson
 from flask import Flask, g, request
 from flask.json.provider import DefaultJSONProvider
 from werkzeug.exceptions import HTTPException
@@ -26,6 +28,12 @@ from psm_web.service import Service
 
 class InOrder(DefaultJSONProvider):
     sort_keys = False
+
+    def dumps(self, obj: Any, **kwargs: Any) -> str:
+        try:
+            return orjson.dumps(obj, option=orjson.OPT_PASSTHROUGH_DATETIME).decode()
+        except TypeError:  # An owner's document may hold what only the slower way can write.
+            return super().dumps(obj, **kwargs)
 
 
 def create_app(

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
@@ -369,3 +370,13 @@ def test_looser_spellings_of_a_text():
 
 def test_a_number_is_one_term_of_a_phrase():
     assert sequence("Cables 1,5m, KX-450 / 41.12. 1,000", "en") == ["cable", "1.5", "m", "kx", "450", "41.12", "1000"]
+
+
+def test_a_known_words_reading_is_kept_until_the_fields_change():
+    context = new_context()
+    first = read(parse("puma"), context)
+    first.steps.append({"kind": "loosened"})
+    again = read(parse("puma"), context)
+    assert (again.alternatives is first.alternatives, again.steps) == (True, first.steps[:-1])
+    other = replace(context, pointer=context.pointer.with_fields({}))
+    assert read(parse("puma"), other).alternatives is not first.alternatives
