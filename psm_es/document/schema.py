@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal, TypedDict
@@ -163,10 +164,7 @@ class Document:
     @property
     def files(self) -> dict[str, list[Image]]:
         """Its pictures by their location. A video or a PDF has many."""
-        found: dict[str, list[Image]] = {}
-        for image in self.images:
-            found.setdefault(image.location, []).append(image)
-        return found
+        return by_location(self.images)
 
     @property
     def is_crawled(self) -> bool:
@@ -228,6 +226,13 @@ def _embeddings(psm: Json) -> dict[str, bytes]:
     for key, value in psm.items():
         if key.startswith((VECTOR, KNN)) and (suffix := key.removeprefix(VECTOR).removeprefix(KNN)) not in found:
             found[suffix] = bytes.fromhex(value) if isinstance(value, str) else np.array(value, np.int8).tobytes()
+    return found
+
+
+def by_location(images: Iterable[Image]) -> dict[str, list[Image]]:
+    found: dict[str, list[Image]] = {}
+    for image in images:
+        found.setdefault(image.location, []).append(image)
     return found
 
 

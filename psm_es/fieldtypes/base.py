@@ -45,6 +45,10 @@ class FieldType(ABC):
     def holds(self, field: FieldSpec) -> bool:
         return self.key in field
 
+    def path(self, field: FieldSpec) -> str:
+        """Where the engine has the field as this type. Empty if nowhere."""
+        return str(field.get(self.key, ""))
+
     @abstractmethod
     def read(self, cell: Scalar, notation: Notation) -> Sequence[object]:
         """What the engine compares for a cell. Empty if it does not fit."""

@@ -29,7 +29,7 @@ class Place(FieldType):
         if not (points := self.read(value, Notation())):
             raise PsmError(f"This field holds coordinates. Write {value} as 51.5,-0.12 or as 51.5,-0.12,20km.")
         distance = _POINT.findall(value)[0][2] or NEARBY
-        return {"geo_distance": {str(dict(field)[self.key]): points[0], "distance": distance, "ignore_unmapped": True}}
+        return {"geo_distance": {self.path(field): points[0], "distance": distance, "ignore_unmapped": True}}
 
 
 TYPE = Place()

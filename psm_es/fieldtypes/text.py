@@ -40,14 +40,15 @@ class Text(FieldType):
 
     def readings(self, field: FieldSpec, value: str, quoted: bool) -> list[Json]:
         """A quoted value is never part of a longer one."""
-        pattern, equal = "".join(map(_any_form, unicodedata.normalize("NFC", value[:LONGEST_PATTERN]))), self.equal
+        equal = self.equal(field, value)
+        pattern = "".join(map(_any_form, unicodedata.normalize("NFC", value[:LONGEST_PATTERN])))
         is_short = len(pattern) <= LONGEST_PATTERN - 4 * len(_NOT_IN_A_WORD)
         if "exact" not in field or field.get("boolean") or not (is_short and any(map(str.isalpha, value))):
-            return [equal(field, value)]
+            return [equal]
         patterns = [pattern] if quoted else [pattern, f"(.*{_NOT_IN_A_WORD})?{pattern}({_NOT_IN_A_WORD}.*)?"]
         looser = [{"regexp": {field["exact"]: {"value": each, "flags": "NONE"}}} for each in patterns]
         # The engines ignore the case of ASCII letters only, so another value tries the pattern first.
-        return [equal(field, value), *looser] if value.isascii() else [*looser, equal(field, value)]
+        return [equal, *looser] if value.isascii() else [*looser, equal]
 
     def within(self, field: FieldSpec, bounds: Bounds) -> Json:
         if "exact" not in field or field.get("boolean"):

@@ -38,8 +38,7 @@ def has_value(field: FieldSpec, value: str) -> Json:
 
 
 def has_field(field: FieldSpec) -> Json:
-    paths = dict(field)
-    return {"exists": {"field": paths.get("exact") or paths.get(type_of(field).key) or field["text"]}}
+    return {"exists": {"field": field.get("exact") or type_of(field).path(field) or field["text"]}}
 
 
 def sort_order(fields: Mapping[str, FieldSpec], sort: str | None) -> list[Json]:

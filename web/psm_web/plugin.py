@@ -33,7 +33,7 @@ def hybrid() -> Json:
         query = ranker.hybrid(
             theirs, text, like, region=body.get("region"), strictness=strictness, literal=literal, filter=filters
         )
-        private.check_not_named(query, [] if visitor().is_owner else private.private_paths(live.pointer))
+        private.check_not_named(query, private.hidden_paths(live.pointer, visitor().is_owner))
         return {"query": query, "read_as": ranker.read_as(text, literal=literal)}
 
     return service().owners_ranker.consistently(build)

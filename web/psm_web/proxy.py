@@ -109,7 +109,7 @@ def _search(body: Json, parameters: dict[str, str]) -> Json:
         with held:
             checker = SearchBody(lambda *clause: _expand(pinned, *clause))
             rewritten = checker.rewrite(body)
-            hidden = [] if visitor().is_owner else private.private_paths(live.pointer)
+            hidden = private.hidden_paths(live.pointer, visitor().is_owner)
             private.check_not_named([rewritten, parameters], hidden)
             costs = Costs(live.pointer.documents, partial(ranker.engine.search, live.pointer.index))
             if costs.check(rewritten, parameters, checker.inner_hits) > COSTLY:

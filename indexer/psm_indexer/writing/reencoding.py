@@ -55,10 +55,11 @@ def _encode(documents: list[Document], space: Space, lease: Lease, cache: Cache)
     places, suffix = Locations.of(pointer), pointer.suffix(space)
     unread = []
     for location, images in (file for document in documents for file in document.files.items()):
-        for image in images:
-            if cached := cache.features(space, image.hash):
-                image.codes[suffix] = cached.codes
-        if any(not cache.features(space, image.hash) for image in images):
+        cached = [cache.features(space, image.hash) for image in images]
+        for image, features in zip(images, cached, strict=True):
+            if features:
+                image.codes[suffix] = features.codes
+        if not all(cached):
             unread.append((images, places.locate(location)))
     for batch, outcomes in extract_each(unread, lambda item: [item[1]], space, lambda: pointer, lease.engine, cache):
         for images, location in batch:

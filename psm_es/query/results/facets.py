@@ -58,12 +58,9 @@ def read_facets(pointer: Pointer, aggregations: Json) -> Facets:
 def _ordered(pointer: Pointer) -> list[tuple[str, FieldType, str]]:
     """The name, type and path of each field that takes a range. Dates come first."""
     usable = {name: field for name, field in pointer.fields.items() if not (field.get("words") or "unclear" in field)}
-    typed = (
-        (name, kind, dict(field).get(kind.key)) for name, field in usable.items() if (kind := type_of(field)).has_span
-    )
-    return sorted(((name, kind, str(path)) for name, kind, path in typed if path), key=lambda each: each[1].name)[
-        :FIELDS
-    ]
+    typed = ((name, kind, kind.path(field)) for name, field in usable.items() if (kind := type_of(field)).has_span)
+    ordered = [(name, kind, path) for name, kind, path in typed if path]
+    return sorted(ordered, key=lambda each: each[1].name)[:FIELDS]
 
 
 def _paths(pointer: Pointer) -> list[tuple[str, str]]:

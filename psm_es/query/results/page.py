@@ -139,7 +139,7 @@ def _is_all_looks(plan: Plan) -> bool:
 
 def _is_one_word(plan: Plan, context: Context) -> bool:
     wanted = [each for branch in plan.branches for each in branch.requirements]
-    is_lone = len(plan.branches) == len(wanted) == len(wanted[0].terms) == 1 if wanted else False
+    is_lone = len(plan.branches) == len(wanted) == 1 and len(wanted[0].terms) == 1
     return is_lone and not (wanted[0].look or _has_bonus(plan)) and context.generation.scale.thresholds is not None
 
 

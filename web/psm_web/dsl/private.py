@@ -10,10 +10,11 @@ from psm_web.dsl.body import Refused
 _DOCUMENT_PARTS = ("_source", "fields")
 
 
-def private_paths(pointer: Pointer) -> list[str]:
-    """In an index of ours. What an attached index holds is its owner's to share."""
-    types = ((type_of(field), dict(field)) for field in pointer.fields.values() if not pointer.attached)
-    return [str(field[kind.key]) for kind, field in types if kind.is_private]
+def hidden_paths(pointer: Pointer, is_owner: bool) -> list[str]:
+    """None in an attached index: what that holds is its owner's to share."""
+    if is_owner or pointer.attached:
+        return []
+    return [kind.path(field) for field in pointer.fields.values() if (kind := type_of(field)).is_private]
 
 
 def check_not_named(request: object, paths: Collection[str]) -> None:

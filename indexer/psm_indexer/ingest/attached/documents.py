@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from psm_es.document.fields import PLACE, PLACE_NAMES
-from psm_es.document.schema import Document, Image
+from psm_es.document.schema import Document, Image, by_location
 from psm_es.engine.dialect import Json
 from psm_es.query.filters import find_field
 from psm_es.store.pointer import Pointer
@@ -53,6 +53,6 @@ def _place(path: str, outcome: Outcome, pointer: Pointer) -> dict[str, str]:
 def keep_unread_images(document: Document, hit: Json, pointer: Pointer, earlier: Iterable[Image]) -> None:
     """An image that cannot be read now keeps what its document knew of it: its share or server may only be down."""
     places = Locations.of(pointer)
-    before, now = (Document("", images=[each for each in images if each.hash]) for images in (earlier, document.images))
-    references, known = map(places.reference, image_locations(hit, pointer.source, places)), before.files | now.files
+    before, now = by_location(image for image in earlier if image.hash), by_location(document.read_images)
+    references, known = map(places.reference, image_locations(hit, pointer.source, places)), before | now
     document.images = [image for reference in references for image in known.get(reference, ())] or document.images
