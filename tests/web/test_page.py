@@ -119,10 +119,10 @@ def test_a_text_query_facets_sorting_and_back(browser, either, home):
         greens = shown(page)
         assert {id[:5] for id in greens} == {"green"}
         assert page.locator(".hit img").first.evaluate("img => img.decode().then(() => img.naturalWidth)") == 128
-        page.get_by_role("link", name="dots 10").click()
+        click(page, "dots 10")
         expect(page.locator(".hit")).to_have_count(10)
-        page.get_by_role("link", name="test 3").click()
-        page.get_by_role("link", name="Newest").click()
+        click(page, "test 3")
+        click(page, "Newest")
         page.reload()
         assert shown(page) == ["green-dots-9", "green-dots-8", "green-dots-7"]
         for _ in range(3):
@@ -136,7 +136,7 @@ def test_scrolling_loads_more_and_no_match_offers_the_nearest(page):
     assert len(set(shown(page))) == 60
     search(page, "submarine")
     expect(page.get_by_role("heading", name="No good matches")).to_be_visible()
-    page.get_by_role("link", name="Show the nearest").click()
+    click(page, "Show the nearest")
     expect(page.locator(".hit").first).to_be_visible()
 
 
@@ -160,10 +160,10 @@ def test_an_uploaded_heic_with_text(page):
     said(page, "bad.png: The picture was refused")
     assert {id[:9] for id in shown(page)[:5]} == {"blue-dots"}
     page.fill("#q", "lime")
-    page.get_by_label("More weight for picture 1").click()
+    click(page, "More weight for picture 1")
     expect(page.locator(".weight")).to_have_text("2×")
     assert page.input_value("#q") == "lime"
-    page.get_by_label("Remove picture 1").click()
+    click(page, "Remove picture 1")
     expect(page.locator("header .chip")).to_have_count(0)
 
     page.set_input_files("#files", {"name": "notes.png", "mimeType": "image/png", "buffer": b"words"})
@@ -411,6 +411,17 @@ def test_by_keyboard_alone(page):
     for key in ("ArrowLeft", "Space", "Enter", "x", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("status")).to_contain_text("Added “x” on 1 picture")
+
+
+def test_what_is_typed_before_the_script_comes_is_completed(page):
+    held = []
+    page.route("**/box.js*", lambda route: held.append(route))
+    with page.expect_request("**/box.js*"):
+        page.goto("/words", wait_until="commit")
+    page.fill("#q", "gr")
+    expect(page.get_by_role("listbox", include_hidden=True)).to_have_count(0)
+    held[0].continue_()
+    expect(page.get_by_role("option")).to_have_text(["green20"])
 
 
 def test_hostile_text_stays_text_and_a_tile_opens_its_copies(browser, site, home):

@@ -125,6 +125,8 @@ function complete(input, number) {
     else return;
     event.preventDefault();
   });
+  // On a slow line, typing can start before this script has come.
+  if (input.value !== input.defaultValue) input.dispatchEvent(new Event("input"));
 }
 
 document.querySelectorAll("[data-complete]").forEach(complete);
