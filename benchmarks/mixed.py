@@ -100,16 +100,16 @@ def _documents(data, part, edition):
     """Batches of rows, with their documents."""
 
     @cache
-    def words(title, tags, season):
-        said = Document("", description=Description(title, list(tags)), columns={"season": [season]})
-        return words_of(said, "en", edition)
+    def words(title, tags, season, year):
+        columns = {"season": [season] if season else [], "year": [str(year)]}
+        return words_of(Document("", description=Description(title, list(tags)), columns=columns), "en", edition)
 
     for rows, vectors in Mixer(data).batches(*part):
         documents = []
         for row, codes in zip(rows, quantise(vectors), strict=True):
             image = Image(hash_of(row), hash_of(row), address_of(row), 640, 480, {"": codes.tobytes()})
-            shared = words(row["title"], tuple(row["tags"]), row.get("season", ""))
-            own = replace(shared, filed=[*shared.filed, row["id"], str(row["year"])])
+            shared = words(row["title"], tuple(row["tags"]), row.get("season", ""), row["year"])
+            own = replace(shared, filed=[*shared.filed, row["id"]])
             documents.append(
                 Document(row["id"], hash_of(row)[:24], [image], Description(row["title"], row["tags"]), {}, own)
             )

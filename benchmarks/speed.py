@@ -158,6 +158,8 @@ def run(arguments, scratch):
     for url in urls if arguments.no_local else [None, *urls]:
         queries = speed_queries.Queries(data, mixer, 15 if quick else 50)
         try:
+            if "memory" in parts and not url:
+                memory(data, scratch, small, large)
             if not (mixed := Mixed(data, small, url)).exists:
                 mixed.index(scratch)
             if "queries" in parts:
@@ -166,8 +168,6 @@ def run(arguments, scratch):
                 writing(mixed)
             if "load" in parts and not url:
                 speed_queries.under_load(mixed.name, queries, 20 if quick else 120)
-            if "memory" in parts and not url:
-                memory(data, scratch, small, large)
             if "large" in parts:
                 growing(mixed, Mixed(data, large, url), queries)
         finally:

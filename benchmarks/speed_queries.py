@@ -94,7 +94,7 @@ def against_peer(ranker, peer, index, queries):
             what = f"{kind} query on Elasticsearch, median, against kNN behind {name}"
             show(
                 what,
-                f"{taken / own:.1f}x as fast",
+                f"{taken / own:.2f}x as fast",
                 f"{own:.1f} ms against {taken:.1f}; p95 {tails[0]:.0f} against {tail:.0f}",
             )
 

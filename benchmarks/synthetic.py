@@ -14,6 +14,7 @@ from psm_es.text.restricted import is_restricted
 from psm_es.text.words import key
 from psm_es.vectors import quantise, unit
 from psm_indexer.features.cache import open_cache
+from psm_indexer.features.fetch import Freshness
 
 ENCODER = "siglip"
 BATCH = 2000
@@ -82,7 +83,8 @@ def write_collection(manifest, batches, label="mix"):
                 for h, codes in zip(hashes, quantise(vectors), strict=True)
             ]
             cache.database.executemany("replace into features values (?, ?, ?, ?, ?, ?)", features)
-            cache.database.executemany("replace into urls values (?, ?)", zip(urls, hashes, strict=True))
+            for url, hash in zip(urls, hashes, strict=True):
+                cache.add_url(url, hash, [], Freshness.of({}))
             cache.commit()
             file.writelines(json.dumps(row | {"path": url}) + "\n" for row, url in zip(rows, urls, strict=True))
     return manifest

@@ -29,7 +29,7 @@ def boolean(
     must_not: Sequence[Json] = (),
 ) -> Json:
     """A filter that only excludes joins `must_not`. On its own, it would first visit every document."""
-    excluding = [each for each in filter if must and list(each.get("bool", ())) == ["must_not"]]
+    excluding = [each for each in filter if must and _only_excludes(each)]
     clauses = {
         "must": must,
         "should": should,
@@ -37,6 +37,14 @@ def boolean(
         "must_not": [*must_not, *(inner for each in excluding for inner in each["bool"]["must_not"])],
     }
     return {"bool": {name: list(each) for name, each in clauses.items() if each}}
+
+
+def _only_excludes(clause: Json) -> bool:
+    """In the form that `none_of` gives. A caller's own clause may have any other, and then stays as it is."""
+    match clause:
+        case {"bool": {"must_not": list(), **others}, **beside}:
+            return not (others or beside)
+    return False
 
 
 def constant(query: Json, points: float) -> Json:

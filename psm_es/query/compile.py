@@ -10,10 +10,9 @@ from functools import cached_property
 
 from psm_es.document import fields
 from psm_es.engine.dialect import NOTHING, Json, at_least, less
-from psm_es.engine.nearness import MOST_NEIGHBOURS
 from psm_es.query.clauses import all_of, any_of, best_of, boolean, constant, none_of, weighted
 from psm_es.query.context import Context
-from psm_es.query.cutoff import ALLOWANCE, Branch, Plan
+from psm_es.query.cutoff import ALLOWANCE, Branch, Plan, Reach
 from psm_es.query.parts import Part
 from psm_es.query.rankings import Ranking, Rankings
 from psm_es.query.tokens import key_of, text_of
@@ -60,18 +59,21 @@ class Compiled:
 
 
 def compile_plan(
-    plan: Plan, context: Context, filters: Sequence[Json] = (), *, whole: bool = False, deep: bool = False
+    plan: Plan, context: Context, filters: Sequence[Json] = (), *, whole: bool = False, reach: Reach = Reach.HITS
 ) -> Compiled:
-    """`filters` are the caller's own. `whole` and `deep` are as for `Rankings`."""
+    """`filters` are the caller's own. `whole` and `reach` are as for `Rankings`."""
     cuts = plan.strictness is not None
-    rankings = Rankings(context, plan.examples, plan.strictness, whole or not cuts, deep)
-    limits = [_limits(branch, context) for branch in plan.branches]
+    rankings = Rankings(context, plan.examples, plan.strictness, whole or not cuts, reach)
+    limits = [[*_limits(branch, context), *_unrefused(branch, context)] for branch in plan.branches]
     # What all alternatives share stands once, because the engines limit a query's clauses.
     shared = [each for each in limits[0] if all(each in own for own in limits)]
     limits = [[each for each in own if each not in shared] for own in limits]
     filters = [*filters, *_whole_query_filters(plan, context), *shared]
 
-    found = [rankings.of(branch, [*filters, *own]) for branch, own in zip(plan.branches, limits, strict=True)]
+    # A vector search is slower with any filter, so it is not told of one that leaves out next to nothing.
+    few = [each for branch in plan.branches for each in _unrefused(branch, context)]
+    passing = ([each for each in [*filters, *own] if each not in few] for own in limits)
+    found = list(map(rankings.of, plan.branches, passing))
     line = next((readings[0].line for readings in found if readings), 0.0)
     found = [[replace(each, shift=each.shift + line - each.line) for each in readings] for readings in found]
     best = max((each.best + each.shift for readings in found for each in readings), default=line)
@@ -92,7 +94,7 @@ def compile_plan(
         should.append(ranked)
         filters.append(any_of([all_of([fields.OURS, *own]) for own in limits]))
     looks = [each.look for branch in plan.branches for each in branch.requirements if each.look and each.decides]
-    neighbours = max((MOST_NEIGHBOURS if deep else look.neighbours for look in looks), default=0)
+    neighbours = max((look.neighbours(reach) for look in looks), default=0)
     return Compiled(
         boolean(must=must, should=should, filter=filters),
         line,
@@ -139,12 +141,16 @@ def _limits(branch: Branch, context: Context) -> list[Json]:
         boolean(filter=[_hits(unwanted, context)], must_not=[spared] if spared else [])
         for unwanted, spared in branch.unwanted
     ]
-    # A rejected word is gone from a document's scores, but its text or its look could still match.
-    if (wanted := branch.alternative.wanted).tokens:
-        loose = [[token] for token in wanted.tokens if wanted.description or not wanted.terms]
-        said = {*(key_of(span, context.language) for span in [wanted.tokens, *loose]), *(t.key for t in wanted.terms)}
-        excluded.append({"terms": {fields.REFUSED: sorted(said)}})
     return [*branch.alternative.filters, *(none_of([each]) for each in excluded)]
+
+
+def _unrefused(branch: Branch, context: Context) -> list[Json]:
+    """A rejected word is gone from a document's scores, but its text or its look could still match."""
+    if not (wanted := branch.alternative.wanted).tokens:
+        return []
+    loose = [[token] for token in wanted.tokens if wanted.description or not wanted.terms]
+    said = {*(key_of(span, context.language) for span in [wanted.tokens, *loose]), *(t.key for t in wanted.terms)}
+    return [none_of([{"terms": {fields.REFUSED: sorted(said)}}])]
 
 
 def _hits(branch: Branch, context: Context) -> Json:

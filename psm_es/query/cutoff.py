@@ -7,6 +7,7 @@ share. Cosines mean nothing by themselves, so a vector is scaled by trying it on
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 
@@ -31,6 +32,19 @@ STRICTNESS_RANGE = 16.0
 SAME_PICTURE = 0.98
 LEAST_MARGIN = 0.01
 """For a collection whose pictures are all alike."""
+HEAD = 60
+"""So many of the best hits of a large collection come from a vector search that is only deep enough for them."""
+LEAST_NEIGHBOURS = 128
+DEEPEST_HEAD = 1.5
+"""Times the root of the documents. Past that, a picture is among the best for its words alone."""
+
+
+class Reach(Enum):
+    """What a vector search must be deep enough for."""
+
+    HEAD = auto()
+    HITS = auto()
+    MOST = auto()
 
 
 @dataclass(frozen=True)
@@ -46,11 +60,15 @@ class Look:
     is_absent: bool
     depth: int
     """About how many of the nearest documents it takes to have every hit."""
+    head_depth: int
+    """The same for the best HEAD. The more its words weigh, the further its best lie from its nearest."""
 
-    @property
-    def neighbours(self) -> int:
-        """The same for every page, so that pages never overlap."""
-        return min(max(2 * self.depth, NEIGHBOURS), MOST_NEIGHBOURS)
+    def neighbours(self, reach: Reach) -> int:
+        """They do not depend on the page, so that pages never overlap."""
+        for_hits = min(max(2 * self.depth, NEIGHBOURS), MOST_NEIGHBOURS)
+        if reach is Reach.HEAD:
+            return min(max(2 * self.head_depth, LEAST_NEIGHBOURS), for_hits)
+        return for_hits if reach is Reach.HITS else MOST_NEIGHBOURS
 
 
 @dataclass(frozen=True)
@@ -113,7 +131,7 @@ def _branch(alternative: Alternative, examples: Examples, context: Context, fact
             context.before_slow_work()
             asked = vector_query(text, against, examples, [term.words for term in terms if term.words], context)
             lack = lack_of(context.encode(text), context) if text and not liked else 0
-            look = _look(asked, terms, lack, factor, liked, context)
+            look = _look(asked, terms, lack, factor, loss, liked, context)
         return Requirement(terms, look, decides and look is not None, allowance, loss)
 
     def doubt(lead: float) -> float:
@@ -142,6 +160,7 @@ def _look(
     terms: Sequence[Term],
     lack: float,
     factor: float,
+    doubt: float,
     liked: Sequence[EncodedExample],
     context: Context,
 ) -> Look | None:
@@ -152,8 +171,8 @@ def _look(
     products, points = asked.on_landmarks(context)
     members = landmarks.showing([term.words for term in terms if term.words])
     among = members if members.any() else ~members
-    for each in liked:
-        among = among & ((landmarks.vectors @ np.array([each.vector, *each.fellows]).T).max(axis=1) < SAME_PICTURE)
+    for picture in (picture for each in liked for picture in (each.vector, *each.fellows)):
+        among = among & (landmarks.products(picture) < SAME_PICTURE)
     # The landmarks do not know what the owner stated, so a random share of them stands in for the documents that do.
     stated = [term.plainly_in(context) for term in terms if not term.words]
     share = context.count([all_of(stated)])[0] / max(context.pointer.documents, 1) if stated else 1
@@ -176,9 +195,16 @@ def _look(
         highest = max(
             highest, max(float(asked.vector @ each.vector) for each in liked) + float((points - products).max())
         )
-    passing = products[members & (points >= good - margin * (1 + bool(terms) / 2) * math.sqrt(factor))]
-    nearer = (members & (products >= passing.min(initial=np.inf))).sum()
-    depth, gain = math.ceil(nearer * share * context.pointer.documents / len(points)), ALLOWANCE / margin
+
+    def depth_for(least: float) -> int:
+        """How many documents lie as near as the furthest that has so many points."""
+        furthest = products[members & (points >= least)].min(initial=np.inf)
+        return math.ceil(np.count_nonzero(members & (products >= furthest)) * each_stands_for)
+
+    gain, each_stands_for = ALLOWANCE / margin, share * context.pointer.documents / len(points)
+    line = good - margin * (1 + bool(terms) / 2) * math.sqrt(factor) + doubt / gain
+    last_of_head = np.sort(points[members])[-math.ceil(HEAD / max(each_stands_for, 1e-9)) :].min(initial=np.inf)
+    depths = depth_for(line), min(depth_for(last_of_head), round(DEEPEST_HEAD * math.sqrt(context.pointer.documents)))
     similarity = Similarity(quantise(asked.vector), gain * length, lowest / length)
     words = {column: gain * weight for column, weight in asked.words.items()}
-    return Look(similarity, words, gain * (good - lowest), gain * (highest - lowest), lack > 0, depth)
+    return Look(similarity, words, gain * (good - lowest), gain * (highest - lowest), lack > 0, *depths)

@@ -12,11 +12,12 @@ from psm_es.document.pictures import picture_files
 from psm_es.document.predicted import assess, real_codes
 from psm_es.document.schema import Document, is_url
 from psm_es.document.schema import Image as StoredImage
+from psm_es.document.shown import CARDS, read_card
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import Similarity
 from psm_es.errors import PsmError
-from psm_es.query.clauses import any_of, constant
+from psm_es.query.clauses import any_of, best_of, boolean, constant
 from psm_es.query.context import Context
 from psm_es.query.regions import MOST_PIXELS_A_SIDE, Region, with_region
 from psm_es.store.files import local_path
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 COPY_CONCEPTS = 3
-COPY_NEIGHBOURS = 100
 COPY_CANDIDATES = 40
 COPY_LIKENESS = 0.7
 """An upload's nearest picture is its copy from this share of the way between an average picture and the upload."""
@@ -124,16 +124,14 @@ def near_concepts(posteriors: Floats, count: int, context: Context) -> Json:
 
 
 def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> Sequence[str]:
-    """The documents with the one nearest picture, if it may be a copy. Its fellows in a document do not count."""
-    generation, nearness = context.generation, context.nearness
-    usual = float(vector @ context.lexicon.image_centre)
-    least, names = usual + COPY_LIKENESS * (1 - usual), fields.vector_fields(generation.suffix)
-    close = Similarity(quantise(vector), 1, least)
+    """The documents with the one nearest picture, if it may be a copy."""
+    usual, nearness = float(vector @ context.lexicon.image_centre), context.nearness
+    least, names = usual + COPY_LIKENESS * (1 - usual), fields.vector_fields(context.generation.suffix)
     among = [near_concepts(concepts, COPY_CONCEPTS, context)] if nearness.scans else []
-    query = any_of([constant({"term": {fields.HASH: hash}}, 1), nearness.query(names, close, among, COPY_NEIGHBOURS)])
-    body, cosines = {"query": query, "size": COPY_CANDIDATES, "_source": fields.GIVEN}, dict[str, float]()
-    for hit in context.engine.search(context.pointer.index, body)["hits"]["hits"]:
-        if (document := Document.of(hit)) and len(codes := real_codes(document, generation)):
-            cosines[document.id] = float((unit(codes) @ vector).max())
-    needed = max([least, *cosines.values()])
-    return [id for id, cosine in cosines.items() if cosine >= needed]
+    close = nearness.query(names, Similarity(quantise(vector), 1, least), among, COPY_CANDIDATES)
+    placeholder = {"terms": {fields.PICTURE_IDS: sorted(context.lexicon.placeholder_pictures)}}
+    same_file = boolean(filter=[{"term": {fields.HASH: hash}}], must_not=[placeholder])
+    query = best_of([constant(same_file, 1 - least), close])
+    body = {"query": query, "size": COPY_CANDIDATES, **CARDS}
+    hits = context.engine.search(context.pointer.index, body)["hits"]["hits"]
+    return [read_card(hit)["id"] for hit in hits if hit["_score"] > hits[0]["_score"] - 1e-6]

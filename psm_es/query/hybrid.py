@@ -4,17 +4,15 @@ from collections.abc import Sequence
 
 from psm_es.document.fields import OURS
 from psm_es.engine.dialect import Json
-from psm_es.query.clauses import none_of
+from psm_es.query.clauses import any_of, best_of, boolean, none_of
 from psm_es.query.context import Context
 from psm_es.query.reader import Query
 
-BESIDE = 0.01
-"""What the owner's best hit adds to our score of 0 to 1, where we have seen all that their query can."""
-TIE = 0.0001
-"""The same beside an example picture, which their query cannot see, and where we know every word."""
+AFTER = 0.01
+"""What the owner's best hit scores where we have seen all that their query can. That is under any hit of ours."""
 ALONE = 1.1
-"""The same where we have not seen it all, and on a document that lacks our field. Over 1, so that it comes before a hit
-that is only ours."""
+"""What it adds to our score of 0 to 1 where we have not, and on a document that lacks our field. Over 1, so that it
+comes before a hit that is only ours."""
 MOST_FIELDS = 100
 
 
@@ -23,10 +21,13 @@ def hybrid(theirs: Json, ours: Json, query: Query, context: Context, filters: Se
     probe = {"query": {"bool": {"must": theirs, "filter": list(filters)}}, "size": 1, "_source": False}
     best = context.engine.search(context.pointer.index, probe | {"track_total_hits": False})["hits"]["max_score"] or 1
     is_unsure = not query.examples and any(each.wanted.is_unsure for each in query.alternatives)
-    share = (ALONE if _may_know_more(query, context) else BESIDE) if is_unsure else TIE
-    weights = [{"filter": none_of([OURS]), "weight": ALONE / best}, {"weight": share / best}]
+    knows_more = is_unsure and _may_know_more(query, context)
+    weights = [
+        {"filter": none_of([OURS]), "weight": ALONE / best},
+        {"weight": (ALONE if knows_more else AFTER) / best},
+    ]
     scaled = {"function_score": {"query": theirs, "functions": weights, "score_mode": "max"}}
-    return {"bool": {"should": [ours, scaled], "minimum_should_match": 1, "filter": list(filters)}}
+    return boolean(must=[(any_of if knows_more else best_of)([ours, scaled])], filter=filters)
 
 
 def _may_know_more(query: Query, context: Context) -> bool:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from psm_es.document import fields
 from psm_es.document.predicted import BELIEF_POWER, MENTIONED
 from psm_es.engine.dialect import Json, less, more
-from psm_es.engine.nearness import MOST_NEIGHBOURS
 from psm_es.query.clauses import best_of, boolean, constant, none_of
 from psm_es.query.context import Context
-from psm_es.query.cutoff import Look
+from psm_es.query.cutoff import Look, Reach
 from psm_es.query.examples import near_concepts
 from psm_es.query.stated import in_columns
 from psm_es.query.terms import Term
@@ -83,7 +82,7 @@ def look_parts(
     amongs: list[list[Json]],
     context: Context,
     may_narrow: bool,
-    deep: bool,
+    reach: Reach,
 ) -> list[Part]:
     """The vector's part, then those of its words. The nearest are looked for among each list of filters.
 
@@ -102,7 +101,7 @@ def look_parts(
         amongs = [[none_of([{"term": {fields.PICTURES: 0}}])]]
         if may_narrow and context.pointer.documents > SCAN_LIMIT:
             amongs[0].append(near_concepts(examples[0][1].concepts, CANDIDATE_CONCEPTS, context))
-    names, neighbours = fields.vector_fields(context.generation.suffix), MOST_NEIGHBOURS if deep else look.neighbours
+    names, neighbours = fields.vector_fields(context.generation.suffix), look.neighbours(reach)
     ways = [nearness.query(names, look.similarity, among, neighbours) for among in amongs]
     if examples and words and context.pointer.imageless:
         # A document without an image is a hit if it has nearly all of the example's words.

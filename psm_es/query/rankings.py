@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from psm_es.document import fields
 from psm_es.engine.dialect import Json, at_least, more
 from psm_es.query.clauses import boolean, constant
 from psm_es.query.context import Context
-from psm_es.query.cutoff import ALLOWANCE, DEFAULT_STRICTNESS, Branch, Requirement
+from psm_es.query.cutoff import ALLOWANCE, DEFAULT_STRICTNESS, Branch, Reach, Requirement
 from psm_es.query.parts import TIE_POINTS, Part, look_parts, term_part
 from psm_es.query.picture_text import picture_match, written_by_owner
 from psm_es.query.text_match import text_match
@@ -37,16 +37,26 @@ class Rankings:
     strictness: float | None = DEFAULT_STRICTNESS
     whole: bool = False
     """The rankings go on under their lines. Otherwise they may pass over what cannot reach them."""
-    deep: bool = False
-    """A vector search returns as many as it can."""
+    reach: Reach = Reach.HITS
 
     def of(self, branch: Branch, passing: Sequence[Json]) -> list[Ranking]:
         """The best reading, then the text as typed: as a description, as the owner's text, and as text in a picture."""
         description = branch.alternative.wanted.description
-        found = [self._required(requirement, description, passing) for requirement in branch.requirements]
-        found += [*self._written(branch), *self._pictured(branch, found)]
+        others = replace(self, whole=False) if any(map(self._fills_head, branch.requirements)) else self
+        found = [
+            (self if self._fills_head(r) else others)._required(r, description, passing) for r in branch.requirements
+        ]
+        found += [*others._written(branch), *self._pictured(branch, found)]
         # What cannot reach the line would only keep the engine from skipping documents.
         return found[:1] + [each for each in found[1:] if self.whole or each.best + each.shift >= each.line]
+
+    def _is_among_all(self, wanted: Requirement) -> bool:
+        """Whether its nearest are also looked for among the documents without its terms."""
+        return bool(wanted.look) and (not wanted.terms or (self.whole and bool(self.examples)))
+
+    def _fills_head(self, wanted: Requirement) -> bool:
+        """Whether its nearest are enough under the line. That spares scoring all that have one common word."""
+        return self.whole and self.reach is Reach.HEAD and self._is_among_all(wanted)
 
     def _written(self, branch: Branch) -> list[Ranking]:
         typed, wanted = branch.alternative.typed, branch.alternative.wanted
@@ -54,7 +64,7 @@ class Rankings:
         is_one_word = len(typed) == 1 and not wanted.description and any(term.words for term in wanted.terms)
         if is_one_word or self.examples or not wanted.tokens:
             return []
-        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt, wanted.is_unsure)):
+        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt)):
             return []
         part = Part("caption", text_of(typed), match.query, match.best)
         return [Ranking(match.query, [part], match.line, match.best, -branch.text_doubt)]
@@ -89,7 +99,9 @@ class Rankings:
         looks = self._looks(wanted, description, passing, having)
         line = max(certain + (wanted.look.good if wanted.look and wanted.decides else 0) - wanted.allowance, 0)
 
-        if self.whole:
+        if self._fills_head(wanted):
+            query = boolean(must=[looks[0].query], should=[part.query for part in [*terms, *looks[1:]]])
+        elif self.whole:
             query = boolean(should=[part.query for part in [*terms, *looks]])
         elif not looks or (wanted.decides and is_calibrated):
             query = _sum_of([*terms, *looks], likely)
@@ -104,10 +116,10 @@ class Rankings:
         if not wanted.look:
             return []
         amongs = [[*passing, *having]] if wanted.terms else []
-        amongs += [list(passing)] if not wanted.terms or (self.whole and self.examples) else []
+        amongs += [list(passing)] if self._is_among_all(wanted) else []
         is_lone = [part.negated for part, _ in self.examples] == [False] and not (description or wanted.terms)
         may_narrow = is_lone and self.strictness is not None
-        return look_parts(wanted.look, description, self.examples, amongs, self.context, may_narrow, self.deep)
+        return look_parts(wanted.look, description, self.examples, amongs, self.context, may_narrow, self.reach)
 
     def _likely(self, wanted: Requirement) -> list[Json]:
         """Cheap filters that the line implies, or that stand in for it where scores are not probabilities."""

@@ -25,11 +25,8 @@ class TextMatch(NamedTuple):
     best: float
 
 
-def text_match(tokens: Tokens, context: Context, least: float | None, is_unsure: bool) -> TextMatch | None:
-    """With `least`, documents that cannot get that many points above the line are passed over quickly.
-
-    `is_unsure` says that the collection's words do not explain the query, so it may be a title with one word wrong.
-    """
+def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMatch | None:
+    """With `least`, documents that cannot get that many points above the line are passed over quickly."""
     weights, language = context.weights, context.language
     tokens = [token for token in tokens if token.words][:MAX_TOKENS]
     small, clauses = (
@@ -41,7 +38,13 @@ def text_match(tokens: Tokens, context: Context, least: float | None, is_unsure:
     ]
     shares = [weights.text_gain * each / max(sum(rarities), 1e-9) for each in rarities]
     held = [place for place, clause in enumerate(clauses) if context.counted(clause) != 0 and shares[place]]
-    if small.issuperset(held):
+    line, most = weights.text_gain * weights.text_line, 1 + weights.order + weights.title
+    # It may be a title with one word wrong. The more titles differ in that word alone, the less they say:
+    # `portrait of a dog` is no `Portrait of a Man`.
+    nearly = enumerate(nearly_titles(tokens, language))
+    forgiven = [(each, shares[at], weights.read / count) for at, each in nearly if (count := context.counted(each))]
+    least = None if forgiven else least
+    if small.issuperset(held) or (least is not None and most * sum(shares[place] for place in held) < line + least):
         return None
 
     bonuses = [constant(in_title([tokens[place]], language), weights.title * shares[place]) for place in held]
@@ -56,15 +59,10 @@ def text_match(tokens: Tokens, context: Context, least: float | None, is_unsure:
     # Function words are in most documents, so they only add to a match.
     covered = boolean(should=[constant(clauses[place], shares[place]) for place in held if place not in small])
     rest = [constant(clauses[place], shares[place]) for place in held if place in small]
-    line, most = weights.text_gain * weights.text_line, 1 + weights.order + weights.title
     best = sum(shares[place] for place in held) + sum(bonus["constant_score"]["boost"] for bonus in bonuses)
-    # The more titles differ in that word alone, the less they say: `portrait of a dog` is no `Portrait of a Man`.
-    nearly = enumerate(nearly_titles(tokens, language) if is_unsure else ())
-    if forgiven := [
-        (each, shares[at], weights.read / count) for at, each in nearly if (count := context.counted(each))
-    ]:
+    if forgiven:
         rest.append(best_of([constant(each, most * share * sure) for each, share, sure in forgiven]))
-        best, least = max(best, *(most * (weights.text_gain - share * (1 - sure)) for _, share, sure in forgiven)), None
+        best = max(best, *(most * (weights.text_gain - share * (1 - sure)) for _, share, sure in forgiven))
     if least is not None:
         needed = (line + least) / most - sum(shares[place] for place in small)
         covered = at_least(covered, needed) if needed > 0 else covered

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,16 +22,24 @@ Examples = Sequence[tuple[Part, EncodedExample]]
 
 @dataclass(frozen=True)
 class VectorQuery:
-    vector: Floats
+    summands: Sequence[tuple[float, Floats]]
+    """Its vector is their weighted sum."""
     words: Mapping[int, float]
     """Each scores its weight times its log-probability above LEAST_PROBABILITY."""
+
+    @cached_property
+    def vector(self) -> Floats:
+        return np.asarray(sum(weight * each for weight, each in self.summands))
 
     def on_landmarks(self, context: Context) -> tuple[Floats, Floats]:
         """(N,) the vector's points, and those with the words'."""
         landmarks = context.landmarks
-        products = landmarks.vectors @ self.vector
-        logs = (np.log(np.maximum(landmarks.of_word(column) / LEAST_PROBABILITY, 1)) for column in self.words)
-        return products, products + sum(map(np.multiply, self.words.values(), logs))
+        products = np.asarray(sum(weight * landmarks.products(each) for weight, each in self.summands))
+        points = products.copy()
+        for column, weight in self.words.items():
+            rows, probabilities = landmarks.having(column)
+            points[rows] += weight * np.log(np.maximum(probabilities / LEAST_PROBABILITY, 1))
+        return products, points
 
 
 def vector_query(
@@ -38,30 +47,27 @@ def vector_query(
 ) -> VectorQuery:
     """`required` has the words of the query's terms."""
     weights, lexicon, landmarks = context.weights, context.lexicon, context.landmarks
-    vector, words = np.zeros_like(lexicon.image_centre), defaultdict[int, float](float)
-    named = {column for columns in required for column in columns}
+    summands, words = list[tuple[float, Floats]](), defaultdict[int, float](float)
+    named, average = {column for columns in required for column in columns}, lexicon.image_centre
     is_calibrated = context.generation.scale.thresholds is not None
     if text:
-        encoded = context.encode(text)
-        centre, average = (
-            lexicon.text_centre if lexicon.query_centre is None else lexicon.query_centre,
-            lexicon.image_centre,
-        )
+        encoded, gain = context.encode(text), weights.text / lexicon.word_level
+        centre = lexicon.text_centre if lexicon.query_centre is None else lexicon.query_centre
         centre = centre + average * lexicon.word_level / max(float(average @ average), 1e-6)
-        vector = vector + weights.text * (encoded - weights.centring * centre) / lexicon.word_level
+        summands += [(gain, encoded), (-gain * weights.centring, centre)]
         for column, share in expansion(direction_of(encoded, context), context).items() if is_calibrated else ():
             words[column] += weights.text * weights.expansion * share * (column not in named)
-    for each in unwanted:
-        vector = vector - weights.text * weights.negated * direction_of(context.encode(each), context) / 2
+    summands += [(-weights.text * weights.negated / 2, direction_of(context.encode(e), context)) for e in unwanted]
     for part, example in examples:
         # A negated example pushes against what sets it apart, not against being a picture at all.
-        apart = example.vector - (1 if part.negated else weights.centring) * lexicon.image_centre
-        reach = max(float((example.vector - lexicon.image_centre) @ apart), 1e-3)
-        vector = vector + part.weight * (-weights.negated if part.negated else 1) / reach * apart
+        centring = 1 if part.negated else weights.centring
+        reach = max(float((example.vector - average) @ (example.vector - centring * average)), 1e-3)
+        gain = part.weight * (-weights.negated if part.negated else 1) / reach
+        summands += [(gain, example.vector), (-gain * centring, average)]
         if is_calibrated and not part.negated:
             for column, share in _example_words(example, landmarks.showing(required), named, context).items():
                 words[column] += part.weight * share * (weights.example_words if lexicon.tags else weights.expansion)
-    return VectorQuery(vector, {column: weight for column, weight in words.items() if weight > 0})
+    return VectorQuery(summands, {column: weight for column, weight in words.items() if weight > 0})
 
 
 def direction_of(encoded: Floats, context: Context) -> Floats:
@@ -83,13 +89,14 @@ def expansion(direction: Floats, context: Context, among: Sequence[int] | None =
 
 def lack_of(encoded: Floats, context: Context) -> float:
     """By how many text levels the best landmark falls short of showing the text. Up to zero, its subject is there."""
-    lexicon, weights, vectors = context.lexicon, context.weights, context.landmarks.vectors
-    if not len(vectors):
+    lexicon, weights, landmarks = context.lexicon, context.weights, context.landmarks
+    if not len(landmarks.codes):
         return 0.0
     usual = context.generation.space.match_cosine or lexicon.word_level + float(
         lexicon.text_centre @ lexicon.image_centre
     )
-    cosines, fits = vectors @ encoded, vectors @ direction_of(encoded, context)
+    cosines = landmarks.products(encoded)
+    fits = (cosines - landmarks.products(lexicon.text_centre)) / lexicon.word_level
     needed = usual * (weights.present - weights.spread * float(fits.std()))
     return (needed - float(cosines.max())) / lexicon.word_level
 
@@ -109,7 +116,7 @@ def _example_words(example: EncodedExample, asked: Mask, named: set[int], contex
     for column in columns[np.argsort(-example.beliefs[columns])[:MOST_WORDS]].tolist():
         if column not in named and example.beliefs[column] > LEAST_PROBABILITY:
             has = landmarks.showing([[column]])
-            idf = np.log((len(has) + 1) / (has.sum() + 1))
+            idf = np.log((len(has) + 1) / (np.count_nonzero(has) + 1))
             shares[column] = float(example.beliefs[column] * idf * min(lift(has, asked), 1)) ** 2
     # Words that together could not single out a picture count for less.
     total = max(sum(shares.values()), np.log(len(asked) + 2))

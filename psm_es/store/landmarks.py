@@ -1,8 +1,8 @@
 """A fixed sample of the collection, on which a query is tried in memory before it goes to the engine."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from psm_es.vectors import Codes, Floats, Indices, Mask, unit
 
 LEAST_PROBABILITY = 0.02
 """Smaller probabilities are not kept."""
+KEPT_PRODUCTS = 64
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,24 @@ class Landmarks:
     def vectors(self) -> Floats:
         return unit(self.codes)
 
+    def products(self, vector: Floats) -> Floats:
+        """(N,) with each image. The last few are kept: a query asks again for its own, and all ask for the centres."""
+        return self._products(vector.astype(np.float32).tobytes())
+
+    @cached_property
+    def _products(self) -> Callable[[bytes], Floats]:
+        vectors = self.vectors
+        return lru_cache(KEPT_PRODUCTS)(lambda packed: vectors @ np.frombuffer(packed, np.float32))
+
+    def having(self, column: int) -> tuple[Indices, Floats]:
+        """The images in which a word is at all probable, and how probable."""
+        entries = slice(*self.words.searchsorted(np.array([column, column + 1], self.words.dtype)))
+        return self.rows[entries], self.probabilities[entries]
+
     def of_word(self, column: int) -> Floats:
         """(N,) one word's probabilities."""
-        entries = slice(*np.searchsorted(self.words, [column, column + 1]))
-        found = np.zeros(len(self.codes), np.float32)
-        found[self.rows[entries]] = self.probabilities[entries]
+        found, (rows, probabilities) = np.zeros(len(self.codes), np.float32), self.having(column)
+        found[rows] = probabilities
         return found
 
     def of_images(self, chosen: Mask, words: int) -> Floats:
@@ -45,7 +59,7 @@ class Landmarks:
         """(N,) the probability of having one word of each term."""
         shown = np.ones(len(self.codes), np.float32)
         for columns in terms:
-            shown *= np.max([self.of_word(column) for column in columns], axis=0)
+            shown *= reduce(np.maximum, map(self.of_word, columns))
         return shown
 
     def common_words(self, least: int) -> set[int]:
@@ -67,5 +81,5 @@ class Landmarks:
 
 def lift(first: Mask, second: Mask) -> float:
     """How many times as often as by chance both hold. With too few images to tell, it tends to one."""
-    expected = first.sum() * second.sum() / max(len(first), 1)
-    return float(((first & second).sum() + 0.5) / (expected + 0.5))
+    expected = np.count_nonzero(first) * np.count_nonzero(second) / max(len(first), 1)
+    return float((np.count_nonzero(first & second) + 0.5) / (expected + 0.5))

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from psm_es.text.conventions import chosen
 from psm_es.text.dates import Period, periods
@@ -25,8 +26,7 @@ _DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 
 def said_periods(text: str, now: datetime, language: str = "en", convention: str = "") -> list[Period]:
     """The time that lower-case `text` names. One period, or one for each year if it has none, or none at all."""
-    local = dict(zip(MONTHS.get(language, MONTHS["en"]).split(), _ENGLISH, strict=True))
-    words = [local.get(word, word) for word in text.split()]
+    words = [_in_english(language).get(word, word) for word in text.split()]
     text, today = " ".join(words), datetime(now.year, now.month, now.day)
     if found := _named(text.replace("-", " "), today):
         return [found] if found.start.year in YEARS else []
@@ -38,6 +38,11 @@ def said_periods(text: str, now: datetime, language: str = "en", convention: str
         return [period for period in each if period]
     period = chosen(periods(text), convention)
     return [period] if period and period.start.year in YEARS else []
+
+
+@lru_cache
+def _in_english(language: str) -> dict[str, str]:
+    return dict(zip(MONTHS.get(language, MONTHS["en"]).split(), _ENGLISH, strict=True))
 
 
 def _named(text: str, today: datetime) -> Period | None:

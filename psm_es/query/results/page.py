@@ -2,8 +2,10 @@
 
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
+
+import numpy as np
 
 from psm_es.document import fields
 from psm_es.document.schema import Document
@@ -14,7 +16,7 @@ from psm_es.errors import PsmError
 from psm_es.query.clauses import boolean
 from psm_es.query.compile import SCORE_AT_CUT_OFF, Compiled, compile_plan
 from psm_es.query.context import Context
-from psm_es.query.cutoff import Plan
+from psm_es.query.cutoff import HEAD, Look, Plan, Reach
 from psm_es.query.filters import sort_order
 from psm_es.query.results.facets import facet_aggregations, read_digest, read_facets
 from psm_es.query.results.reasons import explain, matching_picture
@@ -23,7 +25,8 @@ from psm_es.results import Hit, Results
 MAX_DEPTH = 10_000
 EXACT_COUNT = 10_000
 FEW_DOCUMENTS = 20_000
-"""Up to so many, ranking all that have a word takes less than a second request for those under the line."""
+"""Up to so many, ranking all that have a word takes less than a second request for those under the line, and a deep
+vector search is fast enough."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,31 @@ class Found:
     """What follows them under the line. None if that was not fetched with them."""
 
 
-def find_hits(plan: Plan, page: Page, context: Context, deep: bool = False) -> Found:
+def find_hits(plan: Plan, page: Page, context: Context) -> Found:
+    """A deep vector search is slow, so a large collection's first hits, its head, come from a shallow one.
+
+    The head does not depend on the page. Later hits are those of the deep search, held under the head's last score.
+    """
+    if page.sort or not _has_head(plan, context):
+        return _search(plan, page, context, Reach.HITS)
+    head = _search(
+        plan, replace(page, offset=0, size=HEAD, facets=False, near=page.near and not page.offset), context, Reach.HEAD
+    )
+    end, is_full = page.offset + page.size, len(head.above) > HEAD
+    has_all = not is_full and all(2 * look.depth <= look.neighbours(Reach.HEAD) for look in _looks(plan))
+    if (is_full or has_all) and end <= HEAD and not page.facets:
+        return replace(head, above=head.above[page.offset : end + 1])
+    return _search(plan, page, context, Reach.HEAD if has_all else Reach.HITS, head.above if is_full else ())
+
+
+def _search(plan: Plan, page: Page, context: Context, reach: Reach, head: Sequence[Json] = ()) -> Found:
     """A vector search is as deep as the landmarks say that it must be. If that proves too little, it runs again."""
-    reach = page.offset + page.size
     is_plain = _wants_near(plan, page) and not (page.facets or page.sort)
     whole = is_plain and context.pointer.documents <= FEW_DOCUMENTS and _is_one_word(plan, context)
-    deep = deep or (plan.strictness is None and reach > NEIGHBOURS)
-    compiled = compile_plan(plan, context, page.filters, whole=whole, deep=deep)
+    reach = Reach.MOST if plan.strictness is None and page.offset + page.size > NEIGHBOURS else reach
+    compiled = compile_plan(plan, context, page.filters, whole=whole, reach=reach)
+    if head:
+        compiled = replace(compiled, query=_after(head, compiled))
     # Without terms, the query for the hits also ranks what is under the line.
     is_one_pass = whole or (is_plain and _is_all_looks(plan))
     is_counted = page.facets or bool(page.sort and compiled.neighbours)
@@ -79,9 +100,32 @@ def find_hits(plan: Plan, page: Page, context: Context, deep: bool = False) -> F
     ranked = reply["hits"]["hits"]
     above = ranked[: bisect(ranked, -compiled.least, key=lambda hit: -_points(hit))] if is_one_pass else ranked
     seen = reply["hits"]["total"]["value"] if is_counted else page.offset + len(above)
-    if plan.strictness is not None and 0 < compiled.neighbours <= min(seen, MOST_NEIGHBOURS - 1):
-        return find_hits(plan, page, context, deep=True)
+    is_too_shallow = plan.strictness is not None and 0 < compiled.neighbours <= min(seen, MOST_NEIGHBOURS - 1)
+    if is_too_shallow and reach is Reach.HITS:
+        return _search(plan, page, context, Reach.MOST, head)
     return Found(plan, compiled, reply, above, ranked[len(above) :] if is_one_pass else None)
+
+
+def _has_head(plan: Plan, context: Context) -> bool:
+    is_slow = context.pointer.documents > FEW_DOCUMENTS and not context.nearness.scans
+    return is_slow and plan.strictness is not None and bool(_looks(plan))
+
+
+def _looks(plan: Plan) -> list[Look]:
+    return [each.look for branch in plan.branches for each in branch.requirements if each.look]
+
+
+def _after(head: Sequence[Json], compiled: Compiled) -> Json:
+    """The query, with any other document's points held just under those of the head's last."""
+    most = max(float(np.nextafter(np.float32(_points(head[-1])), 0)), compiled.least)
+    functions = [{"filter": _copies_of(head), "weight": _points(head[0]) + 1}, {"weight": most}]
+    return {
+        "function_score": {"query": compiled.query, "functions": functions, "score_mode": "max", "boost_mode": "min"}
+    }
+
+
+def _copies_of(hits: Sequence[Json]) -> Json:
+    return {"terms": {fields.COPIES: [hit["fields"][fields.COPIES][0] for hit in hits]}}
 
 
 def has_hits(found: Found, page: Page, context: Context) -> bool:
@@ -154,8 +198,9 @@ def _near(found: Found, page: Page, context: Context) -> list[Json]:
         return []
     if found.under is not None:
         return found.under[:room]
-    listed = {"terms": {fields.COPIES: [hit["fields"][fields.COPIES][0] for hit in found.above]}}
-    query = boolean(must=[compile_plan(found.plan, context, page.filters, whole=True).query], must_not=[listed])
+    reach = Reach.HEAD if page.size <= HEAD and _has_head(found.plan, context) else Reach.HITS
+    ranked = compile_plan(found.plan, context, page.filters, whole=True, reach=reach)
+    query = boolean(must=[ranked.query], must_not=[_copies_of(found.above)])
     body = {"query": query, "from": 0, "size": room, "sort": sort_order({}, None), **CARDS, "track_total_hits": False}
     return list(_fetch(context, body, folds=True)["hits"]["hits"])
 

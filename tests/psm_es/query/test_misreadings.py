@@ -9,8 +9,7 @@ import pytest
 
 from conftest import Site
 from pictures import ids, kinds, png, write_pictures
-from psm_es.query import compile as compiling
-from psm_es.query import cutoff, parts
+from psm_es.query import cutoff
 from psm_es.query.results import page
 
 TITLES = [
@@ -217,6 +216,16 @@ def test_a_filter_holds_on_both_sides_of_the_line(catalogue, query):
         assert not any(hit["id"].startswith("red") for hit in result["near"])
 
 
+@pytest.mark.parametrize("as_list", [False, True])
+def test_a_callers_filter_excludes_in_either_of_its_forms(catalogue, as_list):
+    first, *others = ids(catalogue.search("blue -stripes"))
+    clause = {"ids": {"values": [first]}}
+    assert (
+        ids(catalogue.search("blue -stripes", filter=[{"bool": {"must_not": [clause] if as_list else clause}}]))
+        == others
+    )
+
+
 @pytest.mark.parametrize(
     ("stale", "most", "relation"), [(False, 10_000, "eq"), (True, 10_000, "eq"), (False, 20, "gte")]
 )
@@ -227,10 +236,10 @@ def test_totals_sorts_and_pages_cover_every_hit_of_a_picture(site, monkeypatch, 
     everything = ranker.search(**asked, size=300, sort="-year")
     assert len(everything["hits"]) > 30
     monkeypatch.setattr(cutoff, "NEIGHBOURS", 10)
-    for module in (cutoff, compiling, parts, page):
+    for module in (cutoff, page):
         monkeypatch.setattr(module, "MOST_NEIGHBOURS", most)
     if stale:  # As if the collection had grown since its model was trained.
-        monkeypatch.setattr(cutoff.Look, "neighbours", 10)
+        monkeypatch.setattr(cutoff.Look, "neighbours", lambda _, reach: most if reach is cutoff.Reach.MOST else 10)
     result = ranker.search(**asked, size=10, sort="-year", facets=True)
     assert (result["total"], result["total_relation"]) == (min(len(everything["hits"]), most), relation)
     if relation == "eq":

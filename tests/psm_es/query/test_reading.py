@@ -357,7 +357,7 @@ def test_quoted_text_is_never_read_as_an_operator(words):
 def test_a_rare_word_weighs_more_than_a_common_one():
     context = new_context()
     [found] = read(parse("gala shirts wander"), context).alternatives
-    rare, common = text_match(found.typed, context, None, True).query["bool"]["must"][0]["bool"]["should"]
+    rare, common = text_match(found.typed, context, None).query["bool"]["must"][0]["bool"]["should"]
     assert ("gala" in str(rare), rare["constant_score"]["boost"] > common["constant_score"]["boost"]) == (True, True)
 
 
