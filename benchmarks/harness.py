@@ -92,8 +92,9 @@ class Api:
 
 
 @contextmanager
-def serving(name):
-    server = subprocess.Popen([*COMMAND, "serve", "--name", name, "--port", "0"], stdout=subprocess.PIPE, text=True)
+def serving(name, url=None):
+    command = [*COMMAND, "serve", "--name", name, "--port", "0", *(("--engine", url) if url else ())]
+    server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
     try:
         yield Api(re.search(r"http://\S+", server.stdout.readline())[0], server.pid)
     finally:

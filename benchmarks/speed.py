@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 import opensearchpy.helpers
 
+import speed_features
 import speed_files
 import speed_queries
 from harness import drop, measured, show
@@ -34,7 +35,9 @@ from psm_es.engine.nearness import nearness_of
 from psm_es.store.collection import Collection
 from synthetic import ENCODER, Mixer, write_collection
 
-PARTS = ("encoding", "camera", "first-run", "jpeg", "train", "writing", "queries", "load", "large", "memory")
+MIXED_PARTS = ("memory", "queries", "features", "writing", "load", "large")
+PARTS = ("encoding", "camera", "first-run", "jpeg", "train", *MIXED_PARTS)
+TINY = 2000
 
 
 def writing(mixed):
@@ -151,7 +154,7 @@ def run(arguments, scratch):
     if "train" in parts:
         training(mixer, scratch, quick, seconds_an_image)
         speed_files.skimming(data, quick)
-    if not {"writing", "queries", "load", "large", "memory"} & parts:
+    if parts.isdisjoint(MIXED_PARTS):
         return
 
     urls = [arguments.elasticsearch] if arguments.elasticsearch else []
@@ -164,6 +167,10 @@ def run(arguments, scratch):
                 mixed.index(scratch)
             if "queries" in parts:
                 searching(mixed, mixer, queries)
+            if "features" in parts:
+                if not (tiny := Mixed(data, TINY, url)).exists:
+                    tiny.index(scratch)
+                speed_features.features(tiny, mixed, queries, scratch)
             if "writing" in parts:
                 writing(mixed)
             if "load" in parts and not url:
@@ -171,7 +178,7 @@ def run(arguments, scratch):
             if "large" in parts:
                 growing(mixed, Mixed(data, large, url), queries)
         finally:
-            for size in () if arguments.keep else (small, large):
+            for size in () if arguments.keep else (TINY, small, large):
                 drop(Collection(connect(url), f"bench-{size}"))
 
 

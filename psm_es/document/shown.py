@@ -31,6 +31,8 @@ LEAST_NAMING = 0.4
 """A further word of a concept's name must name it this well, against the first."""
 CARDS: Json = {"stored_fields": "_none_", "docvalue_fields": [fields.CARD, fields.COPIES]}
 """How to fetch hits. Unpacking `_source` for a page of them would take several times as long as finding them."""
+IDS: Json = CARDS | {"docvalue_fields": [fields.ID, fields.COPIES]}
+"""The same for their ids alone. `_id` is packed with `_source`, and takes as long."""
 
 
 def summary(document: Document) -> Summary:
@@ -61,6 +63,10 @@ def card(document: Document, language: str) -> str:
     return base64.b64encode(
         to_json({**summary(document), "tags": current_tags(document, language), **several, **position})
     ).decode()
+
+
+def id_of(hit: Json) -> str:
+    return str(hit["fields"][fields.ID][0])
 
 
 def read_card(hit: Json) -> Summary:

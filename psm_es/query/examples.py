@@ -12,7 +12,7 @@ from psm_es.document.pictures import picture_files
 from psm_es.document.predicted import assess, real_codes
 from psm_es.document.schema import Document, is_url
 from psm_es.document.schema import Image as StoredImage
-from psm_es.document.shown import CARDS, read_card
+from psm_es.document.shown import IDS, id_of
 from psm_es.encoders import Space, load_encoder
 from psm_es.engine.dialect import Json
 from psm_es.engine.nearness import Similarity
@@ -132,6 +132,6 @@ def _nearest(vector: Floats, hash: str, concepts: Floats, context: Context) -> S
     placeholder = {"terms": {fields.PICTURE_IDS: sorted(context.lexicon.placeholder_pictures)}}
     same_file = boolean(filter=[{"term": {fields.HASH: hash}}], must_not=[placeholder])
     query = best_of([constant(same_file, 1 - least), close])
-    body = {"query": query, "size": COPY_CANDIDATES, **CARDS}
+    body = {"query": query, "size": COPY_CANDIDATES, **IDS}
     hits = context.engine.search(context.pointer.index, body)["hits"]["hits"]
-    return [read_card(hit)["id"] for hit in hits if hit["_score"] > hits[0]["_score"] - 1e-6]
+    return [id_of(hit) for hit in hits if hit["_score"] > hits[0]["_score"] - 1e-6]

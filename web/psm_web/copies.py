@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from psm_es.document.fields import COPIES
+from psm_es.document.shown import IDS, id_of
 from psm_es.ranker import Live, Ranker
 
 LISTED = 48
@@ -12,10 +13,8 @@ def copies_of(ranker: Ranker, ids: Sequence[str]) -> dict[str, list[str]]:
     """For each id that has copies, the ids of the first of those."""
 
     def find(live: Live) -> dict[str, list[str]]:
-        only_folds = {"_source": False, "docvalue_fields": [COPIES]}
-        folds = {
-            hit["_id"]: hit["fields"][COPIES][0] for hit in ranker.engine.by_ids(live.pointer.index, ids, only_folds)
-        }
+        hits = ranker.engine.by_ids(live.pointer.index, ids, IDS)
+        folds = {id_of(hit): hit["fields"][COPIES][0] for hit in hits}
         members = {"ids": {"top_hits": {"size": LISTED + 1, "_source": False}}}
         groups = {"terms": {"field": COPIES, "size": len(ids), "min_doc_count": 2}, "aggs": members}
         body = {"size": 0, "query": {"terms": {COPIES: list(folds.values())}}, "aggs": {"groups": groups}}

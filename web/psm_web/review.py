@@ -42,10 +42,10 @@ def likely_pictures(ranker: Ranker, word: str) -> Json:
         if (column := generation.lexicon.columns.get(word_key)) is not None:
             label, certain = generation.lexicon.labels[column], float(generation.scale.certain(column))
             query = ranker.engine.dialect.feature(f"{live.pointer.live_prefix}.scores", label, 1)
-        body = {"query": query, "min_score": max(certain + math.log(CONFIDENT), 0), "size": MAX_DEPTH, "_source": False}
+        body = {"query": query, "min_score": max(certain + math.log(CONFIDENT), 0), "size": MAX_DEPTH, **shown.IDS}
         hits = ranker.engine.search(live.pointer.index, body)["hits"]["hits"]
         chances = [min(math.exp(hit["_score"] - certain), 1) for hit in hits]
-        return {"ids": [hit["_id"] for hit in hits], "expected": round(fmean(chances), 3) if hits else 0}
+        return {"ids": list(map(shown.id_of, hits)), "expected": round(fmean(chances), 3) if hits else 0}
 
     return ranker.consistently(find)
 

@@ -64,7 +64,7 @@ def find_hits(plan: Plan, page: Page, context: Context) -> Found:
 
     The head does not depend on the page. Later hits are those of the deep search, held under the head's last score.
     """
-    if page.sort or not _has_head(plan, context):
+    if page.sort or not page.size or not _has_head(plan, context):
         return _search(plan, page, context, Reach.HITS)
     head = _search(
         plan, replace(page, offset=0, size=HEAD, facets=False, near=page.near and not page.offset), context, Reach.HEAD

@@ -8,6 +8,7 @@ import numpy as np
 from psm_es.document.picture_text import Line, best_line
 from psm_es.document.predicted import AT_ONCE, Assessment, assess
 from psm_es.document.schema import Document
+from psm_es.document.shown import IDS, id_of
 from psm_es.engine.dialect import Json
 from psm_es.model.numerics import blocks
 from psm_es.query.compile import Compiled, compile_plan
@@ -90,11 +91,9 @@ def _with_quote(reasons: list[Reason], plan: Plan, document: Document, context: 
 
 
 def _points(queries: Sequence[Json], ids: Json, context: Context) -> list[dict[str, float]]:
-    bodies = [
-        {"query": {"bool": {"must": query, "filter": ids}}, "size": AT_ONCE, "_source": False} for query in queries
-    ]
+    bodies = [{"query": {"bool": {"must": query, "filter": ids}}, "size": AT_ONCE, **IDS} for query in queries]
     replies = context.engine.search_each(context.pointer.index, bodies)
-    return [{hit["_id"]: hit["_score"] for hit in reply["hits"]["hits"]} for reply in replies]
+    return [{id_of(hit): hit["_score"] for hit in reply["hits"]["hits"]} for reply in replies]
 
 
 def _best_reading(compiled: Compiled, points: dict[int, float]) -> list[tuple[Part, float]]:
