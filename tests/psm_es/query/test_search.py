@@ -174,6 +174,7 @@ def test_engine_scores_are_the_models_scores(shared):
     floors, order = generation.scale.floors[columns], generation.scale.picture_order
     expected = np.maximum(log_posteriors - floors, 0.01) @ [2, 1] / ((order - floors) @ [2, 1])
     assert len(hits) == 18
+    # The engines keep nine bits of a stored score, so it may be off by one part in 256.
     np.testing.assert_allclose([hit["score"] for hit in hits], expected, rtol=0.004, atol=0.001)
 
 
