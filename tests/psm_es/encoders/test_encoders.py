@@ -60,6 +60,15 @@ def test_siglip_agrees_with_transformers(name, on_torch, images, texts):
     assert cosines[3:].min() > 1 - 2 * (1 - texts)
 
 
+@pytest.mark.parametrize("module", ["psm_es.encoders.siglip.runtime", "psm_indexer.analysers.ocr"])
+def test_onnx_runtime_keeps_no_reports_for_its_maker(module, tmp_path):
+    """With its telemetry on, it keeps a device's id and a queue of events in the home folder."""
+    script = f"import {module}, onnxruntime.datasets; "
+    script += "onnxruntime.InferenceSession(onnxruntime.datasets.get_example('sigmoid.onnx'))"
+    subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.rglob("*onnxruntime*")) == []
+
+
 @pytest.mark.parametrize("fault", ["an old transformers", "a device that fails"])
 def test_the_default_encoder_works_whatever_else_is_installed(fault, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
