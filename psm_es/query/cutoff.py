@@ -35,7 +35,9 @@ LEAST_MARGIN = 0.01
 HEAD = 60
 """So many of the best hits of a large collection come from a vector search that is only deep enough for them."""
 LEAST_NEIGHBOURS = 128
-DEEPEST_HEAD = 1.5
+FEWEST_IN_HEAD = 4
+"""Landmarks. An example's words weigh much, so fewer say too little of how far its best lie."""
+DEEPEST_HEAD = 1.25
 """Times the root of the documents. Past that, a picture is among the best for its words alone."""
 
 
@@ -203,7 +205,8 @@ def _look(
 
     gain, each_stands_for = ALLOWANCE / margin, share * context.pointer.documents / len(points)
     line = good - margin * (1 + bool(terms) / 2) * math.sqrt(factor) + doubt / gain
-    last_of_head = np.sort(points[members])[-math.ceil(HEAD / max(each_stands_for, 1e-9)) :].min(initial=np.inf)
+    in_head = max(math.ceil(HEAD / max(each_stands_for, 1e-9)), FEWEST_IN_HEAD if liked else 1)
+    last_of_head = np.sort(points[members])[-in_head:].min(initial=np.inf)
     depths = depth_for(line), min(depth_for(last_of_head), round(DEEPEST_HEAD * math.sqrt(context.pointer.documents)))
     similarity = Similarity(quantise(asked.vector), gain * length, lowest / length)
     words = {column: gain * weight for column, weight in asked.words.items()}
