@@ -86,6 +86,15 @@ class Api:
             raise RuntimeError(f"{path}: {reply.status} {reply.data[:300]}")
         return reply.json()
 
+    def retrain(self):
+        """Returns the seconds that it took."""
+        began, state = time.perf_counter(), self.ask("POST", "/api/retrain")
+        while state["state"] == "running":
+            time.sleep(0.2)
+            state = self.ask("GET", "/api/retrain")
+        assert state["state"] == "done", state
+        return time.perf_counter() - began
+
     def ids(self, query, size, everything=True):
         fields = {"q": query, "size": size, "all": str(everything).lower()}
         return [hit["id"] for hit in self.ask("GET", "/api/search", fields=fields)["hits"]]

@@ -236,9 +236,7 @@ def confirmations(folder):
 
 
 def retrain(api):
-    api.ask("POST", "/api/retrain")
-    while api.ask("GET", "/api/retrain")["state"] == "running":
-        time.sleep(0.5)
+    api.retrain()
     time.sleep(FRESH_SECONDS)
 
 

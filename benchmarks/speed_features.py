@@ -1,7 +1,6 @@
 """Every feature through its own interface, on a small collection and a large one."""
 
 import os
-import time
 from contextlib import ExitStack
 from functools import partial
 from urllib.parse import urlencode
@@ -68,7 +67,7 @@ def features(small, large, queries, scratch):
             times = compare(texts[: 2 * TIMES], *(partial(send, *each) for each in served))
             more, fewer = np.median(times[:, -TIMES:], axis=1)
             show(what, f"{more / fewer:.1f}x", f"{more:.0f} ms against {fewer:.0f}")
-        more, fewer = (_retraining(api) for api, _ in served)
+        more, fewer = (api.retrain() for api, _ in served)
         show("*Retrain*", f"{more / fewer:.1f}x", f"{more:.0f} s against {fewer:.0f}")
 
     for what, command in {
@@ -80,12 +79,3 @@ def features(small, large, queries, scratch):
         more, fewer = (each.run(*command) for each in (large, small))
         beside = f"{more.seconds:.1f} s against {fewer.seconds:.1f}; {more.megabytes:.0f} MB"
         show(what, f"{more.seconds / fewer.seconds:.1f}x", beside)
-
-
-def _retraining(api):
-    began, state = time.perf_counter(), api.ask("POST", "/api/retrain", json={})
-    while state["state"] == "running":
-        time.sleep(0.2)
-        state = api.ask("GET", "/api/retrain")
-    assert state["state"] == "done", state
-    return time.perf_counter() - began

@@ -64,14 +64,15 @@ def compile_plan(
     """`filters` are the caller's own. `whole` and `reach` are as for `Rankings`."""
     cuts = plan.strictness is not None
     rankings = Rankings(context, plan.examples, plan.strictness, whole or not cuts, reach)
-    limits = [[*_limits(branch, context), *_unrefused(branch, context)] for branch in plan.branches]
+    unrefused = [_unrefused(branch, context) for branch in plan.branches]
+    limits = [[*_limits(branch, context), *own] for branch, own in zip(plan.branches, unrefused, strict=True)]
     # What all alternatives share stands once, because the engines limit a query's clauses.
     shared = [each for each in limits[0] if all(each in own for own in limits)]
     limits = [[each for each in own if each not in shared] for own in limits]
     filters = [*filters, *_whole_query_filters(plan, context), *shared]
 
     # A vector search is slower with any filter, so it is not told of one that leaves out next to nothing.
-    few = [each for branch in plan.branches for each in _unrefused(branch, context)]
+    few = [each for own in unrefused for each in own]
     passing = ([each for each in [*filters, *own] if each not in few] for own in limits)
     found = list(map(rankings.of, plan.branches, passing))
     line = next((readings[0].line for readings in found if readings), 0.0)

@@ -105,9 +105,9 @@ def test_the_hybrid_has_the_hits_of_both_sides_on_any_scale(shop, web):
     ranker, theirs = shop.ranker(), {"term": {"code": {"value": "qx-77", "boost": 1000}}}
     assert found(shop, ranker.hybrid(theirs, "green")) == [*found(shop, ranker.query("green")), "red-dots-9"]
     # Where we have read all that their query can, it does not reorder our hits, not even those that tie.
-    latest = {"function_score": {"random_score": {"seed": 1, "field": "updated"}}}
+    shuffled = {"function_score": {"random_score": {"seed": 1, "field": "updated"}}}
     tied = found(shop, ranker.query("pattern:dots"))
-    assert (len(tied), found(shop, ranker.hybrid(latest, "pattern:dots"))[:21]) == (21, tied)
+    assert (len(tied), found(shop, ranker.hybrid(shuffled, "pattern:dots"))[:21]) == (21, tied)
     # Only the shop's query knows this code.
     assert found(shop, ranker.hybrid(theirs, "qx-77 green"))[0] == "red-dots-9"
     striped = {"term": {"pattern": "stripes"}}
