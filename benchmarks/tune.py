@@ -15,7 +15,7 @@ import numpy as np
 
 from harness import collection_of, engine
 from psm_es.model.estimator import Record
-from psm_es.model.fit import draft
+from psm_es.model.estimator_fit import draft
 from psm_es.model.metrics import mean_average_precision
 from psm_es.model.settings import DEFAULTS
 from psm_indexer.evaluation.metrics import interval
@@ -58,7 +58,7 @@ def cases(folder):
 
 def qualities(all_cases, settings):
     found = [
-        mean_average_precision(draft(data, settings).fitted.log_odds(held)[:, columns], truth)
+        mean_average_precision(draft(data, settings).log_odds(held)[:, columns], truth)
         for data, held, columns, truth in all_cases
     ]
     return np.array(found)

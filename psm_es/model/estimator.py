@@ -4,7 +4,7 @@ D dimensions, M words, C centres, F keys. Whatever depends on the word has it as
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -56,6 +56,8 @@ def tf_idf(lists: Sequence[Collection[str]], places: dict[str, int], idf: Floats
 class Correction:
     """A regression on one part of the record, and the calibration that joins it to the log-odds so far."""
 
+    part: int
+    """Its place in a record."""
     keys: list[str]
     idf: Floats
     weights: Floats
@@ -67,8 +69,8 @@ class Correction:
     def _places(self) -> dict[str, int]:
         return {key: place for place, key in enumerate(self.keys)}
 
-    def features(self, lists: Sequence[Collection[str]]) -> Sparse:
-        return tf_idf(lists, self._places, self.idf)
+    def values(self, records: Sequence[Record]) -> Floats:
+        return np.asarray(tf_idf([record[self.part] for record in records], self._places, self.idf) @ self.weights)
 
 
 @dataclass(frozen=True)
@@ -91,16 +93,7 @@ class Estimator:
     """(M,) 1 for the name of a place or a person that held-out images do not show to be visible."""
     tree: Indices = field(default_factory=lambda: np.zeros((0, 2), int))
     """Pairs of a word and one of its narrower words, at any depth."""
-    by_fields: Correction | None = None
-    by_text: Correction | None = None
-
-    @property
-    def corrections(self) -> list[tuple[int, Correction]]:
-        """Each with the place in a record of what it reads."""
-        return [(part, each) for part, each in enumerate((self.by_fields, self.by_text)) if each]
-
-    def with_correction(self, part: int, correction: Correction) -> Self:
-        return replace(self, by_text=correction) if part else replace(self, by_fields=correction)
+    corrections: Sequence[Correction] = ()
 
     def log_odds(self, centred: Floats, records: Sequence[Record] = ()) -> Floats:
         """(N, M). Without records, from the pictures alone."""
@@ -109,31 +102,22 @@ class Estimator:
         # A training image was fitted to the tags that it lacks. They may only be missing, so that is taken back.
         rows, centres = np.nonzero(close > np.exp(self.sharpness * (SAME_IMAGE - 1)))
         looks[rows] /= 1 - self.leverages[centres][:, self.is_tag]
-        logits = self.from_picture(looks, centred @ self.names)
-        is_read = records and (self.by_text or self.unproven.any())
+        return self.joined([looks, *(each.values(records) for each in self.corrections)], centred, records)
+
+    def joined(self, regressions: Sequence[Floats], centred: Floats, records: Sequence[Record]) -> Floats:
+        """The log-odds from the values of the picture's regression, and of each correction's."""
+        logits = calibrated([softened(regressions[0], self.knee), centred @ self.names], self.slopes)
+        is_read = records and (self.corrections or self.unproven.any())
         mentions = self.mentions([record.text for record in records]) if is_read else np.zeros_like(logits)
-        for part, correction in self.corrections:
-            if having := [row for row, record in enumerate(records) if record[part]]:
-                found = correction.features([records[row][part] for row in having]) @ correction.weights
-                logits[having] = self.corrected(logits[having], found, mentions[having], correction)
-        return self.finished(logits, mentions)
-
-    def from_picture(self, looks: Floats, names: Floats) -> Floats:
-        return calibrated([softened(looks, self.knee), names], self.slopes)
-
-    def corrected(self, logits: Floats, found: Floats, mentions: Floats, correction: Correction) -> Floats:
-        return calibrated([logits, softened(found, self.knee), mentions], correction.slopes)
-
-    def finished(self, logits: Floats, mentions: Floats) -> Floats:
-        """A name must have shown that it can be seen, and a word is as likely as any of its narrower ones."""
+        for correction, found in zip(self.corrections, regressions[1:], strict=True):
+            has = [row for row, record in enumerate(records) if record[correction.part]]
+            logits[has] = calibrated([logits[has], softened(found[has], self.knee), mentions[has]], correction.slopes)
+        # A name must have shown that it can be seen, and a word is as likely as any of its narrower ones.
         at = np.flatnonzero(self.unproven)
         lowered = np.log(UNPROVEN) - np.logaddexp(np.log(1 - UNPROVEN), -logits[:, at])
         logits[:, at] = np.where(mentions[:, at] > 0.5, logits[:, at], lowered)
         broader, starts = np.unique(self.tree[:, 0], return_index=True)
-        if len(broader):
-            logits[:, broader] = np.maximum(
-                logits[:, broader], np.maximum.reduceat(logits[:, self.tree[:, 1]], starts, 1)
-            )
+        logits[:, broader] = np.maximum(logits[:, broader], np.maximum.reduceat(logits[:, self.tree[:, 1]], starts, 1))
         return logits
 
     def mentions(self, texts: Sequence[Collection[str]]) -> Floats:
@@ -147,10 +131,8 @@ class Estimator:
         found = indicators(self.name_keys, places, np.ones(len(places), np.float32))
         return places, found.multiply(1 / np.maximum(found.sum(axis=1), 1)[:, None]).T.tocsr()
 
-    def keeping(self, words: Indices) -> Self:
-        """Only these words, in this order. The tree is left out."""
-        parts = {each.name: getattr(self, each.name) for each in fields(self)}
-        cut = {name: parts[name][..., words] for name in ("looks", "is_tag", "names", "slopes", "unproven")}
-        for name in (name for name in ("by_fields", "by_text") if parts[name]):
-            cut[name] = replace(parts[name], weights=parts[name].weights[:, words], slopes=parts[name].slopes[:, words])
-        return replace(self, **cut, name_keys=[self.name_keys[word] for word in words], tree=self.tree[:0])
+    def keeping(self, words: Indices, tree: Indices) -> Self:
+        """Only these words, in this order, with their own tree."""
+        cut = {name: getattr(self, name)[..., words] for name in ("looks", "is_tag", "names", "slopes", "unproven")}
+        kept = [replace(c, weights=c.weights[:, words], slopes=c.slopes[:, words]) for c in self.corrections]
+        return replace(self, **cut, name_keys=[self.name_keys[word] for word in words], tree=tree, corrections=kept)

@@ -10,14 +10,14 @@ from psm_es.model.calibration import Entries, calibrated, fit_slopes
 from psm_es.model.estimator import Correction, Estimator, Record, closeness, softened, tf_idf
 from psm_es.model.held_out import Groups
 from psm_es.model.metrics import word_skill
+from psm_es.model.names import top_mean
 from psm_es.model.numerics import Sparse, blocks, sigmoid
-from psm_es.model.observations import BLOCK, Observations, Values
-from psm_es.model.regression import Regression
+from psm_es.model.observations import BLOCK, Observations
+from psm_es.model.ridge import Ridge, Values
 from psm_es.model.settings import Settings
 from psm_es.model.taught import from_name, from_verdicts
 from psm_es.model.training_set import Geometry, TrainingSet
-from psm_es.model.trust import top_mean
-from psm_es.vectors import Floats, Indices, unit
+from psm_es.vectors import Floats, Indices, Mask, unit
 
 MOST_CELLS = 30_000_000
 """Of the images times a regression's features."""
@@ -30,13 +30,17 @@ LEAST_RECORDS = 50
 MOST_SHIFT = 2.0
 """Nor may it change the number of words on untagged images by this factor: their records are then of another kind."""
 PROVEN_SKILL = 0.3
+JARGON_FIT = 0.3
 RARE_PRIOR = 20
 
 
 @dataclass(frozen=True)
-class EstimatorFit:
+class Draft:
+    """The default model as far as its held-out figures, which say whether the vocabulary can stay as it is."""
+
+    geometry: Geometry
     estimator: Estimator
-    trust: Floats
+    jargon: Mask
     skill: Floats
     """(M,) from 0 for chance to 1; NaN for a word with too few examples to tell."""
     held_out: Groups
@@ -47,41 +51,40 @@ class EstimatorFit:
     """(N, M) the held-out probability of each given word."""
 
 
-def fit_estimator(data: TrainingSet, geometry: Geometry, text_level: float, settings: Settings) -> EstimatorFit:
+def draft(data: TrainingSet, settings: Settings) -> Draft:
+    geometry = Geometry.of(data.embeddings)
     seen = Observations(data, geometry, settings)
     steps = _Steps(seen, settings)
     is_visible = data.proper.any() and word_skill(steps.judged()) >= PROVEN_SKILL
     for part in range(len(Record._fields)):
         steps.correct_by(part)
     unproven = (data.proper & seen.is_learned & np.logical_not(is_visible)).astype(np.float32)
-    estimator = steps.estimator = replace(
-        _discounted(steps.estimator, seen.examples), unproven=unproven, tree=data.tree
-    )
+    estimator = steps.estimator = replace(steps.estimator, unproven=unproven, tree=data.tree)
+    _discount(estimator, seen.examples)
 
     held_out, verdicts = steps.judged(), (data.counts.tocsc(), data.rejected.tocsc())
     skill, given = word_skill(held_out), steps.entries.labels > 0
     for word in np.flatnonzero(~seen.is_learned).tolist():
         shown, refused = (geometry.centred[each[:, [word]].nonzero()[0]] for each in verdicts)
-        named = from_name(word, data, geometry, text_level, settings)
+        named = from_name(word, data, geometry, settings)
         estimator.names[:, word], bias, skill[word] = from_verdicts(named, shown, refused, geometry, settings)
-        estimator.slopes[:, word] = 0, 1, bias, 0, 0
-    trust = np.where(seen.is_learned, seen.trust, ~data.taught).astype(np.float32)
+        estimator.slopes[:, word] = 0, 1, bias
+    is_jargon = np.where(seen.is_learned, seen.name_fits < JARGON_FIT, data.taught)
     places = steps.entries.rows[given], steps.entries.words[given]
     plausibility = csr_array((sigmoid(steps.logits[given]), places), data.counts.shape)
-    return EstimatorFit(estimator, trust, skill, held_out, steps.without_own, plausibility)
+    return Draft(geometry, estimator, is_jargon, skill, held_out, steps.without_own, plausibility)
 
 
-def _discounted(estimator: Estimator, examples: Indices) -> Estimator:
+def _discount(estimator: Estimator, examples: Indices) -> None:
     """A word is in the vocabulary because it was seen, so a rare one is rarer than it seems (Good and Turing).
 
     Held-out images cannot show that: each word's own examples are among them.
     """
     once, twice = (np.count_nonzero(examples == count) for count in (1, 2))
-    shift = np.log1p(-once / (once + 2 * twice + RARE_PRIOR) / np.maximum(examples, 1)).astype(np.float32)
+    shift = np.log1p(-once / (once + 2 * twice + RARE_PRIOR) / np.maximum(examples, 1))
     estimator.slopes[-1] += shift
-    for _, correction in estimator.corrections:
+    for correction in estimator.corrections:
         correction.slopes[-1] += (1 - correction.slopes[0]) * shift
-    return estimator
 
 
 class _Steps:
@@ -98,56 +101,67 @@ class _Steps:
         def kernel(rows: Indices) -> Floats:
             return closeness(seen.centred[rows], centres, settings.sharpness)
 
-        regression = Regression(seen, kernel, seen.speaks, settings.penalty, kernel(chosen))
-        regression.add_verdicts(settings.verdict_weight)
-        self.left_out: list[Values] = [regression.left_out]
-        entries, looks, names = seen.sample(regression.left_out)
+        weights, leverages = np.zeros((len(chosen), words), np.float32), np.zeros((len(chosen), 2), np.float32)
+        ridges, prior = [], kernel(chosen)
+        for kind in np.flatnonzero(seen.speaks.any(axis=0)):
+            own = np.flatnonzero(seen.kind == kind)
+            ridge = Ridge(kernel, seen.speaks[:, kind], seen.labels[:, own], settings.penalty, prior)
+            seen.add_verdicts(ridge, own, settings.verdict_weight)
+            weights[:, own], leverages[:, kind] = ridge.weights, ridge.leverages[chosen]
+            ridges.append((own, ridge))
+
+        def left_out(rows: Indices) -> Floats:
+            values = np.zeros((len(rows), words), np.float32)
+            for own, ridge in ridges:
+                values[:, own] = ridge.left_out(rows)
+            return values
+
+        self.left_out: list[Values] = [left_out]
+        entries, looks, names = seen.sample(left_out)
         present = np.bincount(entries.words, entries.weights * entries.labels, words)
         base = np.log((present + 0.1) / (np.bincount(entries.words, entries.weights, words) - present + 1))
         # A common word's images lie few deviations from the mean, so each deviation must count for more.
         spread = top_mean(np.zeros(1)) / top_mean(np.minimum(sigmoid(base), 0.5))
-        estimates, gates = [softened(looks, settings.knee), names], np.stack([spread, spread * seen.trust], 1)
-        slopes = fit_slopes(entries, estimates, gates, PICTURE_PRIOR, base, seen.examples, settings)
+        estimates = [spread[entries.words] * each for each in (softened(looks, settings.knee), names)]
+        slopes = fit_slopes(entries, estimates, PICTURE_PRIOR, base, seen.examples, settings)
         self.entries, self.logits = entries, calibrated(estimates, slopes[:, entries.words])
+        slopes[:-1] *= spread
         self.estimator = Estimator(
-            *(centres, settings.sharpness, settings.knee, regression.weights, regression.leverages(chosen), seen.kind),
+            *(centres, settings.sharpness, settings.knee, weights, leverages, seen.kind),
             *(seen.names, slopes, seen.data.name_keys, np.zeros(words, np.float32)),
         )
 
     def correct_by(self, part: int) -> None:
         """A part of the records, if it pays. For tags alone: any other word is taken from that very text."""
         seen, settings, lists = self.seen, self.settings, [record[part] for record in self.seen.data.records]
-        has_part = np.array([bool(each) for each in lists] or np.zeros(len(seen.centred), bool))
-        speaks, is_tag = seen.speaks & has_part[:, None] & [False, True], seen.is_learned & seen.data.by_tags
-        if speaks.sum() < LEAST_RECORDS:
+        fitted = seen.speaks[:, 1] & ([bool(each) for each in lists] or False)
+        if fitted.sum() < LEAST_RECORDS:
             return
-        uses = Counter(key for row in np.flatnonzero(speaks[:, 1]) for key in lists[row])
+        uses = Counter(key for row in np.flatnonzero(fitted) for key in lists[row])
         keys = sorted(uses, key=lambda key: (-uses[key], key))[: min(settings.keys, self.room)]
-        idf = np.log(speaks.sum() / np.array([uses[key] for key in keys])).astype(np.float32)
+        idf = np.log(fitted.sum() / np.array([uses[key] for key in keys])).astype(np.float32)
         features = tf_idf(lists, {key: place for place, key in enumerate(keys)}, idf)
-        regression = Regression(seen, lambda rows: features[rows].toarray(), speaks, settings.text_penalty, None)
+        is_tag = seen.is_learned & seen.data.by_tags
+        ridge = Ridge(lambda rows: features[rows].toarray(), fitted, seen.data.labels(is_tag), settings.text_penalty)
 
-        at = np.flatnonzero(speaks[self.entries.rows, 1] & is_tag[self.entries.words])
-        some, gates = self.entries.only(at), np.tile([1.0, 1.0, part], (len(is_tag), 1))
+        at = np.flatnonzero(fitted[self.entries.rows] & is_tag[self.entries.words])
+        some = self.entries.only(at)
         mentions = _at(some, lambda rows: self.estimator.mentions([lists[row] for row in rows]))
-        estimates = [self.logits[at], softened(_at(some, regression.left_out), settings.knee), mentions]
-        slopes = fit_slopes(some, estimates, gates, CORRECTION_PRIOR, np.zeros(len(is_tag)), seen.examples, settings)
+        estimates = [self.logits[at], softened(_at(some, ridge.left_out), settings.knee), mentions]
+        slopes = fit_slopes(some, estimates, CORRECTION_PRIOR, np.zeros(len(is_tag)), seen.examples, settings)
+        slopes[2] *= part  # Only the text has mentions.
         slopes = np.where(is_tag, slopes, np.eye(len(slopes), 1, dtype=np.float32))
         logits = calibrated(estimates, slopes[:, some.words])
-        corrected = self.estimator.with_correction(part, Correction(keys, idf, regression.weights, slopes))
+        correction = Correction(part, keys, idf, ridge.weights, slopes)
+        corrected = replace(self.estimator, corrections=[*self.estimator.corrections, correction])
         if some.loss(logits) <= (1 - LEAST_GAIN) * some.loss(self.logits[at]) and not self._shifts(corrected, part):
             self.estimator, self.logits[at] = corrected, logits
-            self.left_out.append(regression.left_out)
+            self.left_out.append(ridge.left_out)
 
     def without_own(self, rows: Indices) -> Floats:
         """The log-odds that ship, with held-out values in place of each regression's."""
-        estimator, records = self.estimator, [self.seen.data.records[row] for row in rows if self.seen.data.records]
-        logits = estimator.from_picture(self.left_out[0](rows), self.seen.centred[rows] @ estimator.names)
-        mentions = estimator.mentions([record.text for record in records]) if records else np.zeros_like(logits)
-        for (part, correction), left_out in zip(estimator.corrections, self.left_out[1:], strict=True):
-            has = np.array([bool(record[part]) for record in records])
-            logits[has] = estimator.corrected(logits[has], left_out(rows[has]), mentions[has], correction)
-        return estimator.finished(logits, mentions)
+        records = [self.seen.data.records[row] for row in rows if self.seen.data.records]
+        return self.estimator.joined([each(rows) for each in self.left_out], self.seen.centred[rows], records)
 
     def judged(self) -> Groups:
         seen = self.seen

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from psm_es.model.numerics import Sparse, blocks, log_sum_exp, softmax
+from psm_es.model.numerics import Sparse, blocks, softmax
 from psm_es.vectors import Floats
 
 BLOCK = 2048
@@ -92,11 +92,12 @@ def expect(mixture: Mixture, images: tuple[Floats, Sparse], rules: Rules) -> Sta
     ratios = type(counts)((pairs.data / explained, (pairs.row, pairs.col)), shape=counts.shape)
     totals = counts.sum(axis=1)[:, None]
 
+    log_evidence = log_joint.max(axis=1, keepdims=True) - np.log(posteriors.max(axis=1, keepdims=True))
     wordless = posteriors * (totals == 0) * rules.wordless
     weights = wordless + posteriors * (ratios @ mixture.words.T if rules.exact else totals)
     own_covariances = mixture.covariances.ndim > 0
     return Statistics(
-        log_likelihood=float(pairs.data @ np.log(explained) + (totals * log_sum_exp(log_joint)).sum()),
+        log_likelihood=float(pairs.data @ np.log(explained) + (totals * log_evidence).sum()),
         mass=weights.sum(axis=0),
         sums=weights.T @ features,
         squares=np.array([(features.T * column) @ features for column in weights.T] if own_covariances else 0.0),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psm_es.vectors import Floats
+from psm_es.vectors import Floats, Indices
 
 Sparse = Any
 """A `scipy.sparse.csr_array`. SciPy is slow to import, and a query of known words never needs it."""
@@ -13,13 +13,6 @@ Sparse = Any
 
 def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
-
-
-def log_sum_exp(log_values: Floats) -> Floats:
-    """Over the last axis, which is kept with length one."""
-    peak = log_values.max(axis=-1, keepdims=True)
-    total: Floats = peak + np.log(np.exp(log_values - peak).sum(axis=-1, keepdims=True))
-    return total
 
 
 def softmax(log_values: Floats) -> Floats:
@@ -35,39 +28,39 @@ def sigmoid(logits: Floats) -> Floats:
     return probabilities
 
 
-def principal_axes(centred: Floats) -> tuple[Floats, Floats]:
-    """Variances (D,), largest first, and their axes (D, D) as columns."""
-    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
-    return np.maximum(variances[::-1], 0).astype(np.float32), np.ascontiguousarray(axes[:, ::-1], np.float32)
-
-
 def shrunk(variances: Floats, shrinkage: float) -> Floats:
     """Pulled toward their mean, and never zero, so that identical images still give an invertible covariance."""
     pulled: Floats = (1 - shrinkage) * variances + shrinkage * variances.mean() + 1e-9
     return pulled
 
 
-def logistic(
-    design: Floats, labels: Floats, weights: Floats, offset: Floats, prior: Floats, precision: Floats
-) -> Floats:
-    """The most probable coefficients (F,) under a Gaussian prior, by damped Newton steps. `design` is (n, F)."""
-    design = design.astype(np.float64)
+def log_loss(logits: Floats, labels: Floats) -> Floats:
+    return np.asarray(np.logaddexp(0, logits) - labels * logits)
 
-    def loss(coefficients: Floats) -> float:
-        logits = offset + design @ coefficients
-        penalty = precision @ (coefficients - prior) ** 2 / 2
-        return float(weights @ (np.logaddexp(0, logits) - labels * logits) + penalty)
+
+def logistic(
+    design: Floats, labels: Floats, weights: Floats, prior: Floats, precision: Floats, groups: Indices | None = None
+) -> Floats:
+    """The most probable coefficients (G, F) for each group of the rows of `design`, under a Gaussian `prior` (G, F)."""
+    from scipy.sparse import csr_array
+
+    groups = np.zeros(len(design), int) if groups is None else groups
+    summed = csr_array((weights, (groups, np.arange(len(design)))), (len(prior), len(design)))
+
+    def tried(coefficients: Floats) -> tuple[Floats, Floats]:
+        logits = np.einsum("ik,ik->i", design, coefficients[groups])
+        return sigmoid(logits), summed @ log_loss(logits, labels) + (coefficients - prior) ** 2 @ precision / 2
 
     best = prior.astype(np.float64)
-    lowest = loss(best)
+    chances, lowest = tried(best)
     for _ in range(30):
-        probabilities = sigmoid(offset + design @ best)
-        gradient = design.T @ (weights * (probabilities - labels)) + precision * (best - prior)
-        curvature = (design.T * (weights * probabilities * (1 - probabilities))) @ design + np.diag(precision)
-        step = np.linalg.solve(curvature, gradient)
-        if gradient @ step < 1e-2:
+        gradient = summed @ (design * (chances - labels)[:, None]) + precision * (best - prior)
+        curved = design * (chances * (1 - chances))[:, None]
+        curvature = np.stack([summed @ (curved * column[:, None]) for column in design.T], 1) + np.diag(precision)
+        step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
+        if (gradient * step).sum(axis=1).max(initial=0) < 1e-2:
             break
-        while (reached := loss(best - step)) > lowest and np.abs(step).max() > 1e-8:
-            step /= 2
-        best, lowest = best - step, reached
+        while (is_worse := (reached := tried(best - step))[1] > lowest + 1e-6).any():
+            step[is_worse] /= 2
+        best, (chances, lowest) = best - step, reached
     return best

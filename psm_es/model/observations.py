@@ -1,13 +1,12 @@
 """Which images say something of which words. Tags are learned from the tagged images, other words from all with any."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.sparse import lil_array
 
 from psm_es.model.calibration import Entries
-from psm_es.model.names import name_directions
+from psm_es.model.names import name_directions, name_fits
 from psm_es.model.numerics import Sparse, blocks
+from psm_es.model.ridge import Ridge, Values
 from psm_es.model.settings import Settings
 from psm_es.model.taught import likeness
 from psm_es.model.training_set import Geometry, TrainingSet
@@ -22,9 +21,8 @@ COMMON = 0.1
 DISTINCT = 2.0
 UNLIKE = 0.3
 """An untagged image lacks a word whose images stand out by DISTINCT deviations, if it is under UNLIKE of the way."""
-
-Values = Callable[[Indices], Floats]
-"""(rows, M) for some of the training images."""
+MOST_VERDICTS = 1000
+"""On one word."""
 
 
 class Observations:
@@ -39,8 +37,9 @@ class Observations:
         """(N, 2) whether an image says something of each kind of word."""
         order = self.rng.permutation(len(self.centred))
         self.worded, self.wordless = (order[self.speaks[order].any(axis=1) == each] for each in (True, False))
-        names, self.trust = name_directions(data, geometry, self.labels, len(self.worded), settings)
-        self.names = np.ascontiguousarray(names.T)
+        self.names = name_directions(data, geometry, settings)
+        self.name_fits = name_fits(self.names, self.centred, self.labels, len(self.worded))
+        self.names *= np.clip(self.name_fits / settings.full_fit, 0, 1)
         self.rejected = (data.rejected + self._unlike(geometry)).multiply(self.is_learned).tocsr()
 
     def says(self, rows: Indices) -> Mask:
@@ -51,6 +50,16 @@ class Observations:
         order = self.worded[np.argsort(~self.speaks[self.worded, 1], kind="stable")]
         return [order[n * BLOCK : (n + 1) * BLOCK] for n in range(np.clip(len(order) // BLOCK, 1, GROUPS))]
 
+    def add_verdicts(self, ridge: Ridge, words: Indices, verdict_weight: float) -> None:
+        """To the regression of those words, from the images that say nothing else of their kind."""
+        outside = np.flatnonzero(~ridge.fitted)
+        judged = (self.labels - self.rejected)[outside][:, words].tocsc()
+        for place in np.flatnonzero(np.diff(judged.indptr)).tolist():
+            verdicts = judged[:, [place]]
+            # Rejections alone would turn the regression against the very look that it has rightly found.
+            share = min(2 * (verdicts.data.clip(0).sum() + 1) / (verdicts.nnz + 1), 1)
+            ridge.judge(place, outside[verdicts.indices[:MOST_VERDICTS]], verdict_weight * share)
+
     def sample(self, looks_of: Values) -> tuple[Entries, Floats, Floats]:
         """Every given or refused word, and some others, mostly likely ones. With each one's look and name."""
         rate = np.float32(max(ENTRIES_PER_WORD, ALL_ENTRIES / max(len(self.kind), 1)) / max(len(self.worded), 1))
@@ -59,7 +68,7 @@ class Observations:
         parts: list[tuple[Floats | Indices, ...]] = [(np.zeros(0, int),) * 2 + (np.zeros(0, np.float32),) * 4]
         for rows in (heard[part] for part in blocks(len(heard), BLOCK)):
             looks, names = looks_of(rows), self.centred[rows] @ self.names
-            likeliest = np.clip(np.maximum(looks, self.trust * names) - 1, 0, 8)
+            likeliest = np.clip(np.maximum(looks, names) - 1, 0, 8)
             chances = np.minimum(rate * (1 + likeliest**2), 1) * self.says(rows)
             chances[said[rows].nonzero()] = 1
             at = np.nonzero(self.rng.random(looks.shape, np.float32) < chances)
@@ -78,6 +87,6 @@ class Observations:
         for word in np.flatnonzero(is_common).tolist():
             given, others = self.labels[:, [word]].nonzero()[0], self.centred[rows]
             direction, liked = likeness(self.centred[given], others[:0], geometry)
-            fits = np.maximum(others @ direction, self.trust[word] * others @ self.names[:, word])
+            fits = np.maximum(others @ direction, others @ self.names[:, word])
             found[np.setdiff1d(rows[(fits < UNLIKE * liked.mean()) & (liked.mean() > DISTINCT)], given), word] = 1
         return found.tocsr()

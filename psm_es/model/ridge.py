@@ -1,71 +1,65 @@
-"""Ridge regression for all words in one solve, with exact leave-one-out values. N images, F features, M words."""
+"""Ridge regression for many words in one solve, with exact leave-one-out values. N images, F features, M words."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from psm_es.model.numerics import Sparse
-from psm_es.vectors import Floats, Indices
+from psm_es.vectors import Floats, Indices, Mask
+
+Values = Callable[[Indices], Floats]
+"""A row for each of some of the images."""
 
 
-@dataclass(frozen=True)
 class Ridge:
-    basis: Floats
-    """(F, F) turns features into coordinates in which the posterior is a unit sphere."""
-    coordinates: Floats
-    """(N, F)"""
-    solution: Floats
-    """(F, M) in those coordinates."""
-    labels: Sparse
-    means: Floats
-    _relief: dict[int, Floats] = field(default_factory=dict)
-    """For a word with added images: (N,) by how much those lower each leverage."""
+    """Of the `labels` (N, M) of the `fitted` images, around their means. Each word's values have unit deviation."""
 
-    @staticmethod
-    def fit(features: Floats, labels: Sparse, penalty: float, prior: Floats | None = None) -> "Ridge":
-        """Labels are fitted around their means. `prior` is the kernel among the centres, if features are a kernel's."""
-        identity = np.eye(features.shape[1], dtype=np.float32)
+    def __init__(self, features: Values, fitted: Mask, labels: Sparse, penalty: float, prior: Floats | None = None):
+        """`prior` is the kernel among the centres, if the features are a kernel's."""
+        self.features, self.fitted, self.labels, self.places = features, fitted, labels, fitted.cumsum() - 1
+        given = features(np.flatnonzero(fitted))
         # Two steps, since the one matrix that they make up is too ill-conditioned for single precision.
-        first = identity if prior is None else _inverse_root(prior + 1e-3 * identity)
-        features = features if prior is None else features @ first
-        second = _inverse_root(features.T @ features + penalty * identity)
-        means = np.asarray(labels.mean(axis=0), np.float32)
-        coordinates = features @ second
-        solution = (labels.T @ coordinates).T - np.outer(coordinates.sum(axis=0), means)
-        return Ridge(
-            second if prior is None else first @ second, coordinates, solution.astype(np.float32), labels, means
-        )
+        first = None if prior is None else _inverse_root(prior, 1e-3)
+        given = given if first is None else given @ first
+        second = _inverse_root(given.T @ given, penalty)
+        # In these coordinates the posterior is a unit sphere.
+        self.basis, self.coordinates = second if first is None else first @ second, given @ second
+        self.means = np.asarray(labels[fitted].mean(axis=0), np.float32)
+        self.solution = (labels[fitted].T @ self.coordinates).T - np.outer(self.coordinates.sum(axis=0), self.means)
+        squares = np.square(self.coordinates)
+        # They are nearly orthogonal, so this is about the deviation over the images.
+        self.deviations = np.sqrt(squares.mean(axis=0) @ np.square(self.solution)) + 1e-6
+        self.leverages = squares.sum(axis=1).clip(max=0.99)[self.places] * fitted
+        """(N,) how much each image's own label counts in its fitted value."""
+        self._judged: dict[int, Floats] = {}
 
     @property
     def weights(self) -> Floats:
-        return self.basis @ self.solution
+        return np.asarray(self.basis @ self.solution / self.deviations)
 
-    def leverages(self, rows: Indices | slice = slice(None)) -> Floats:
-        """How much each image's own label counts in its fitted value."""
-        return np.asarray(np.square(self.coordinates[rows]).sum(axis=1).clip(max=0.99))
-
-    def left_out(self, rows: Indices | slice) -> Floats:
+    def left_out(self, rows: Indices) -> Floats:
         """(rows, M) what each would get if it had not been fitted."""
-        own, labels = self.leverages(rows)[:, None], self.labels[rows].toarray() - self.means
-        fitted = self.coordinates[rows] @ self.solution
-        values: Floats = (fitted - own * labels) / (1 - own)
-        for word, relief in self._relief.items():
-            lower = own[:, 0] - relief[rows]
-            values[:, word] = (fitted[:, word] - lower * labels[:, word]) / (1 - lower)
-        return values
+        coordinates, outside = self.coordinates[self.places[rows]], ~self.fitted[rows]
+        coordinates[outside] = self.features(rows[outside]) @ self.basis
+        own = np.repeat(self.leverages[rows, None], len(self.means), axis=1)
+        for word, leverages in self._judged.items():
+            own[:, word] = leverages[rows]
+        labels = self.labels[rows].toarray() - self.means
+        return np.asarray((coordinates @ self.solution - own * labels) / ((1 - own) * self.deviations))
 
-    def judge(self, word: int, features: Floats, labels: Floats, weight: float = 1) -> Floats:
-        """Adds images that say something of this word alone, and returns their leave-one-out values."""
-        added, labels = features @ self.basis, labels - self.means[word]
-        precision = np.linalg.inv(added @ added.T + np.eye(len(added)) / weight).astype(np.float32)
-        pulls = precision @ (labels - added @ self.solution[:, word])
-        self.solution[:, word] += added.T @ pulls
-        shared = self.coordinates @ added.T
-        self._relief[word] = (shared @ precision * shared).sum(axis=1)
-        return np.asarray(labels - pulls / np.diag(precision))
+    def judge(self, word: int, rows: Indices, weight: float) -> None:
+        """Fits further images, which say something of this word alone."""
+        added, labels = self.features(rows) @ self.basis, self.labels[rows][:, [word]].toarray()[:, 0]
+        precision = np.linalg.inv(added @ added.T + np.eye(len(rows)) / weight).astype(np.float32)
+        self.solution[:, word] += added.T @ (precision @ (labels - self.means[word] - added @ self.solution[:, word]))
+        shared, leverages = self.coordinates @ added.T, self.leverages.copy()
+        leverages[self.fitted] -= (shared @ precision * shared).sum(axis=1)
+        leverages[rows] = 1 - np.diag(precision) / weight
+        self._judged[word] = leverages
 
 
-def _inverse_root(matrix: Floats) -> Floats:
-    upper = cholesky(matrix, check_finite=False)
-    return np.asarray(solve_triangular(upper, np.eye(len(upper), dtype=upper.dtype), check_finite=False))
+def _inverse_root(matrix: Floats, penalty: float) -> Floats:
+    identity = np.eye(len(matrix), dtype=np.float32)
+    upper = cholesky(matrix + penalty * identity, check_finite=False)
+    return np.asarray(solve_triangular(upper, identity, check_finite=False))

@@ -1,7 +1,6 @@
 """Where each word's scores lie in the collection: what a document keeps, and from where an image is a hit."""
 
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
 
@@ -24,14 +23,7 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
     lowest = scores.min(axis=0) - 1
     kept = int(np.clip(2 * np.sqrt(len(cut_offs)), *KEPT_WORDS))
     spreads = scores.std(axis=0) + np.float32(1e-3)
-    scale = Scale(
-        scores.mean(axis=0) + _unusual(prediction, kept) * spreads,
-        spreads,
-        lowest,
-        scores.max(axis=0),
-        cut_offs.astype("f"),
-        kept=kept,
-    )
+    scale = Scale(scores.mean(axis=0), spreads, lowest, scores.max(axis=0), cut_offs.astype("f"), kept=kept)
     dropped = ~scale.select(prediction)[0]
     typical = (scores * dropped).sum(axis=0) / np.maximum(dropped.sum(axis=0), 1)
     floors = np.where(dropped.mean(axis=0) > LEAST_DROPPED, typical - scale.spreads / 2, lowest).astype(np.float32)
@@ -44,13 +36,6 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
         thresholds=np.maximum(_best_thresholds(prediction), scale.cut_offs),
         picture_order=PICTURE_ORDER,
     )
-
-
-def _unusual(prediction: Prediction, kept: int) -> Floats:
-    """(M,) by how many deviations a score must stand out to be kept. A commoner word gets more of the room."""
-    claims = prediction.probabilities.mean(axis=0)
-    shares = np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5)
-    return np.array([-NormalDist().inv_cdf(share) for share in shares.tolist()], np.float32)
 
 
 def _best_thresholds(prediction: Prediction) -> Floats:

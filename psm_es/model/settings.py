@@ -24,10 +24,8 @@ class Settings:
 
     everyday_weight: float = 30.0
     """In the mean of all names, the everyday words count as this many."""
-    rival_share: float = 0.4
-    """Of the names most like a word's own, which is taken off it."""
-    whitening: float = 0.1
-    """A name's direction is divided by this power of the images' variances. What varies most is the kind of picture."""
+    full_fit: float = 0.5
+    """A name that fits its word's images less counts less in proportion."""
 
     pooled_precision: float = 100.0
     word_precision: float = 35.0

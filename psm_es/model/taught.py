@@ -29,11 +29,11 @@ class Linear(NamedTuple):
     skill: float = np.nan
 
 
-def from_name(word: int, data: TrainingSet, geometry: Geometry, text_level: float, settings: Settings) -> Linear:
+def from_name(word: int, data: TrainingSet, geometry: Geometry, settings: Settings) -> Linear:
     """About even odds where the name fits an image as well as a typical image's best everyday word."""
     if data.names is None or data.everyday is None:
         return Linear(np.zeros_like(geometry.mean), -20.0)
-    direction = settings.name_slope / max(text_level, 1e-6) * (data.names[word] - data.everyday.mean(axis=0))
+    direction = settings.name_slope / max(data.text_level, 1e-6) * (data.names[word] - data.everyday.mean(axis=0))
     return Linear(direction, float(direction @ geometry.mean) - settings.name_slope + settings.name_bias)
 
 
@@ -85,4 +85,5 @@ def _means(pictures: Floats) -> tuple[Floats, Floats]:
 def _shift(logits: Floats, confirmed: int) -> float:
     """The change of bias that people's verdicts ask for. The first logits are of images that they confirmed."""
     labels, ones = (np.arange(len(logits)) < confirmed).astype(np.float32), np.ones(len(logits))
-    return float(logistic(ones[:, None], labels, ones, logits, np.zeros(1), np.ones(1))[0])
+    with_slope_held = np.array([[0, 1]]), np.array([1, 1e9])
+    return float(logistic(np.stack([ones, logits], 1), labels, ones, *with_slope_held)[0, 0])

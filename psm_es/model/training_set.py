@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from psm_es.errors import PsmError
 from psm_es.model.estimator import Record
 from psm_es.model.numerics import Sparse, shrunk
 from psm_es.vectors import Floats, Indices, Mask
@@ -48,6 +50,17 @@ class TrainingSet:
     tree: Indices = field(default_factory=lambda: np.zeros((0, 2), int))
     """Pairs of a word and one of its narrower words, in order."""
 
+    @cached_property
+    def text_level(self) -> float:
+        """By how much a typical image's cosine to its best everyday word exceeds that to the average one.
+
+        Cosines to text differ between encoders and between collections, so all are measured in this.
+        """
+        if self.everyday is None:
+            return 0.0
+        cosines = self.embeddings @ self.everyday.T
+        return float(np.mean(cosines.max(axis=1) - cosines.mean(axis=1)))
+
     def labels(self, words: Mask) -> Sparse:
         """(N, M) from 0 to 1, for these words only."""
         labels = self.counts.multiply(words).tocsr().astype(np.float32)
@@ -64,6 +77,16 @@ class Geometry:
     centred: Floats
     variances: Floats
     axes: Floats
+
+    @staticmethod
+    def of(embeddings: Floats) -> "Geometry":
+        if not len(embeddings):
+            raise PsmError("There is no readable image to fit a model to.")
+        centred = embeddings - (mean := embeddings.mean(axis=0))
+        variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
+        # A few near-identical images must not make every other image look infinitely far away.
+        variances = np.maximum(variances[::-1], 0) + 1e-4 / len(mean)
+        return Geometry(mean, centred, variances.astype(np.float32), np.ascontiguousarray(axes[:, ::-1], np.float32))
 
     def spread(self, directions: Floats) -> Floats:
         """The standard deviation of the images along each direction."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from psm_es.encoders import Space
 from psm_es.errors import NotFound
-from psm_es.model.estimator import Correction, Estimator
+from psm_es.model.estimator import Correction, Estimator, Record
 from psm_es.model.mixture import Mixture
 from psm_es.model.naming import distinction, memberships, only_where_best
 from psm_es.model.semantic import Scale, SemanticModel, WordModel
@@ -21,6 +21,7 @@ from psm_es.store.vocabulary import Vocabulary
 from psm_es.vectors import Floats, unit
 
 Values = dict[str, Any]
+CORRECTIONS = "estimator.corrections"
 
 
 @dataclass
@@ -114,20 +115,21 @@ def parts(model: SemanticModel, scale: Scale, lexicon: Lexicon, summary: Values,
 
 
 def _under(prefix: str, value: Any) -> Values:
-    if not is_dataclass(value):
+    if is_dataclass(value):
+        inner = (_under(f"{prefix}.{each.name}", getattr(value, each.name)) for each in fields(value))
+    elif prefix == CORRECTIONS:
+        inner = (_under(f"{prefix}.{each.part}", each) for each in value)
+    else:
         return {prefix: value}
-    inner = (_under(f"{prefix}.{each.name}", getattr(value, each.name)) for each in fields(value))
     return {name: held for each in inner for name, held in each.items()}
 
 
 def _estimator(values: Values) -> WordModel | None:
     if blend := _within(values, "blend"):
         return from_stored(Blend, blend | {"projection": values["projection"]})
-    stored = _within(values, "estimator")
-    parts = {
-        name: from_stored(Correction, part) for name in ("by_fields", "by_text") if (part := _within(stored, name))
-    }
-    return from_stored(Estimator, stored | parts) if stored else None
+    stored, kept = _within(values, "estimator"), (_within(values, f"{CORRECTIONS}.{n}") for n in range(len(Record())))
+    corrections = [from_stored(Correction, each) for each in kept if each]
+    return from_stored(Estimator, stored | {"corrections": corrections}) if stored else None
 
 
 def _within(values: Values, prefix: str) -> Values:

@@ -17,7 +17,9 @@ from psm_es.encoders.batches import encode_words
 from psm_es.engine.dialect import Json
 from psm_es.errors import PsmError
 from psm_es.model.estimator import Record
-from psm_es.model.fit import Fit, draft, finish, fit_chapter, text_level
+from psm_es.model.estimator_fit import draft
+from psm_es.model.fit import Fit, finish, fit_chapter
+from psm_es.model.held_out import phrase_gains
 from psm_es.model.settings import Settings
 from psm_es.model.training_set import TrainingSet
 from psm_es.store import blobs, generation
@@ -38,7 +40,6 @@ from psm_indexer.training.vocabulary import Vocabulary, choose_vocabulary
 from psm_indexer.writing.reencoding import encode_missing
 
 SHARED_VALUE = 3
-JARGON_TRUST = 0.2
 DOUBTFUL_TAGS = 100
 SPELLINGS = 20_000
 LEAST_SKILL = 0.1
@@ -140,9 +141,9 @@ def fit_sample(
     if options.model == "chapter":
         return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
     settings = Settings(seed=options.seed)
-    drafted = draft(data, settings)
-    unskilled = ~(drafted.fitted.skill >= LEAST_SKILL)
-    failed = vocabulary.from_text & (unskilled | (drafted.phrase_gains(data) < LEAST_PHRASE_GAIN))
+    drafted, words = draft(data, settings), np.arange(len(vocabulary.labels))
+    unskilled, gains = ~(drafted.skill >= LEAST_SKILL), phrase_gains(drafted.held_out, data.phrases, drafted.skill)
+    failed = vocabulary.from_text & (unskilled | (gains < LEAST_PHRASE_GAIN))
     is_everywhere = (vocabulary.counts > 0).sum(axis=0) > max(
         BOOKKEEPING_SHARE * len(sample.pictures), BOOKKEEPING_LEAST
     )
@@ -154,10 +155,10 @@ def fit_sample(
             np.array_equal(*(getattr(each, n) for each in (first_data, data))) for n in ("described", "tagged")
         )
         if is_alike and places.keys() >= set(vocabulary.labels):
-            drafted = replace(drafted, words=np.array([places[word] for word in vocabulary.labels], int))
+            words = np.array([places[word] for word in vocabulary.labels], int)
         else:
-            drafted = draft(data, settings)
-    return vocabulary, data, finish(drafted, data, options.seed)
+            drafted, words = draft(data, settings), np.arange(len(vocabulary.labels))
+    return vocabulary, data, finish(drafted, data, words, options.seed)
 
 
 def train(lease: Lease, options: ModelOptions, progress: Progress) -> Json:
@@ -231,20 +232,19 @@ def _lexicon(
 ) -> Lexicon:
     centre = data.embeddings.mean(axis=0)
     glossed = {label(entry["term"]) for entry in options.vocabulary if entry["gloss"]}
-    distrusted = (fit.trust < JARGON_TRUST) & vocabulary.is_tag
     usual = ((word, ways[0]) for word, ways in sample.spellings.items())
     unpredicted = (pair for pair in usual if pair[0] != pair[1] and pair[0] not in vocabulary.columns)
     return Lexicon(
         labels=vocabulary.labels,
         columns=vocabulary.columns,
-        jargon=np.flatnonzero(distrusted | np.isin(vocabulary.labels, list(glossed))).tolist(),
+        jargon=np.flatnonzero(fit.jargon & vocabulary.is_tag | np.isin(vocabulary.labels, list(glossed))).tolist(),
         withheld=vocabulary.withheld,
         people=sample.people,
         placeholders=sample.placeholders,
         spellings=dict(islice(unpredicted, SPELLINGS)),
         tag_words=np.flatnonzero(vocabulary.is_tag).tolist(),
         taught=np.flatnonzero(vocabulary.taught).tolist(),
-        word_level=text_level(data),
+        word_level=data.text_level,
         values=values,
         idle=sample.idle,
         broader=vocabulary.broader,

@@ -81,9 +81,8 @@ def test_shuffled_names_do_no_harm_and_one_jargon_word_is_found():
         quality(shuffled, embeddings, truth)
         > quality(fit_default(training(embeddings, tags)), embeddings, truth) - 0.01
     )
-    trust = fit_default(training(embeddings, tags, names[[1, *range(1, WORDS)]])).trust
-    assert trust[0] < 0.2
-    assert trust[1:].min() > 0.8
+    assert shuffled.jargon.mean() > 0.9
+    assert np.flatnonzero(fit_default(training(embeddings, tags, names[[1, *range(1, WORDS)]])).jargon).tolist() == [0]
 
 
 def test_a_word_missing_from_most_images_that_show_it_still_ranks_them():
@@ -116,18 +115,21 @@ def test_a_taught_word_spreads_from_five_examples():
 def test_leaving_an_image_out_equals_fitting_without_it(seed):
     rng = np.random.default_rng(seed)
     features, labels = rng.normal(size=(40, 12)).astype("f"), (rng.random((40, 2)) < 0.3).astype("f")
-    ridge, centred = Ridge.fit(features[:30], csr_array(labels[:30]), 0.5), labels - labels[:30].mean(axis=0)
+    rows, centred = np.arange(40), labels - labels[:30].mean(axis=0)
+    ridge = Ridge(features.__getitem__, rows < 30, csr_array(labels), 0.5)
 
     def without(row, rows):
         kept = [each for each in rows if each != row]
         gram = features[kept].T @ features[kept] + 0.5 * np.eye(12)
         return features[row] @ np.linalg.solve(gram, features[kept].T @ centred[kept])
 
-    np.testing.assert_allclose(ridge.left_out(slice(None)), [without(n, range(30)) for n in range(30)], atol=1e-4)
-    judged = ridge.judge(1, features[30:], labels[30:, 1])
-    everything = np.append(ridge.left_out(slice(None))[:, 1], judged)
-    np.testing.assert_allclose(everything, [without(n, range(40))[1] for n in range(40)], atol=1e-4)
-    np.testing.assert_allclose(features[0] @ ridge.weights[:, 1], _fitted(features, centred[:, 1])[0], atol=1e-4)
+    before = np.array([without(n, range(30)) for n in rows])
+    np.testing.assert_allclose(ridge.left_out(rows) * ridge.deviations, before, atol=1e-4)
+    ridge.judge(1, rows[30:], 1)
+    after = np.column_stack([before[:, 0], [without(n, rows)[1] for n in rows]])
+    np.testing.assert_allclose(ridge.left_out(rows) * ridge.deviations, after, atol=1e-4)
+    fitted = features @ ridge.weights[:, 1] * ridge.deviations[1]
+    np.testing.assert_allclose(fitted, _fitted(features, centred[:, 1]), atol=1e-4)
 
 
 def _fitted(features, labels):
@@ -157,22 +159,17 @@ def test_degenerate_collections_give_a_model_or_a_message(seed, fit):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_logistic_reaches_the_optimum(seed):
+def test_logistic_reaches_each_groups_optimum(seed):
     rng = np.random.default_rng(seed)
-    design, weights, prior, precision = (
-        5 * rng.normal(size=(200, 3)),
-        rng.random(200),
-        3 * rng.normal(size=3),
-        np.ones(3),
-    )
-    labels = (design[:, 0] + rng.normal(size=200) > 0).astype(float)
+    design, weights, groups = 5 * rng.normal(size=(400, 3)), rng.random(400), rng.integers(2, size=400)
+    labels, priors = (design[range(400), groups] + rng.normal(size=400) > 0).astype(float), 3 * rng.normal(size=(3, 3))
 
-    def loss(b):
-        return weights @ (np.logaddexp(0, design @ b) - labels * (design @ b)) + precision @ (b - prior) ** 2 / 2
+    def loss(b, group):
+        each = np.logaddexp(0, design @ b) - labels * (design @ b)
+        return weights * (groups == group) @ each + ((b - priors[group]) ** 2).sum() / 2
 
-    assert loss(logistic(design, labels, weights, np.zeros(1), prior, precision)) == pytest.approx(
-        minimize(loss, prior).fun, abs=0.02
-    )
+    for group, found in enumerate(logistic(design, labels, weights, priors, np.ones(3), groups)):
+        assert loss(found, group) == pytest.approx(minimize(loss, priors[group], group).fun, abs=0.02)
 
 
 def test_metrics_on_a_worked_example():
@@ -205,10 +202,11 @@ def test_each_column_of_a_joint_regression_is_its_own_regression(seed):
     features, offsets = rng.normal(size=(300, 6)).astype("f"), rng.normal(size=(300, 4)).astype("f")
     labels = (features[:, :4] + rng.normal(size=(300, 4)) > np.arange(4)).astype("f")
     found = logistic_columns(features, labels, offsets, 0.5, 200)
-    design = np.column_stack([features, np.ones(300)])
+    prior, precision = np.append(np.zeros(7), 1)[None], np.append(np.full(7, 0.5), 1e9)
     for column in range(4):
-        own = (values[:, column].astype(float) for values in (labels, np.ones_like(labels), offsets))
-        np.testing.assert_allclose(found[:, column], logistic(design, *own, np.zeros(7), np.full(7, 0.5)), atol=0.08)
+        design = np.column_stack([features, np.ones(300), offsets[:, column]])
+        own = logistic(design, labels[:, column], np.ones(300), prior, precision)
+        np.testing.assert_allclose(found[:, column], own[0, :7], atol=0.08)
 
 
 def test_every_word_of_a_large_vocabulary_gets_the_regression():
@@ -255,7 +253,7 @@ def test_titles_and_fields_help_and_a_document_without_them_loses_nothing():
     ids=["noise", "a copy of the tags"],
 )
 def test_text_that_says_nothing_of_untagged_images_is_not_read(title_of):
-    assert fit_default(catalogue(title_of)[0]).model.estimator.corrections == []
+    assert not fit_default(catalogue(title_of)[0]).model.estimator.corrections
 
 
 def test_a_name_is_not_guessed_from_looks_unless_it_can_be_seen_or_is_written():
