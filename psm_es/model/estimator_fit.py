@@ -30,7 +30,6 @@ LEAST_RECORDS = 50
 MOST_SHIFT = 2.0
 """Nor may it change the number of words on untagged images by this factor: their records are then of another kind."""
 PROVEN_SKILL = 0.3
-JARGON_FIT = 0.3
 RARE_PRIOR = 20
 
 
@@ -69,7 +68,7 @@ def draft(data: TrainingSet, settings: Settings) -> Draft:
         named = from_name(word, data, geometry, settings)
         estimator.names[:, word], bias, skill[word] = from_verdicts(named, shown, refused, geometry, settings)
         estimator.slopes[:, word] = 0, 1, bias
-    is_jargon = np.where(seen.is_learned, seen.name_fits < JARGON_FIT, data.taught)
+    is_jargon = np.where(seen.is_learned, seen.name_fits < settings.least_fit, data.taught)
     places = steps.entries.rows[given], steps.entries.words[given]
     plausibility = csr_array((sigmoid(steps.logits[given]), places), data.counts.shape)
     return Draft(geometry, estimator, is_jargon, skill, held_out, steps.without_own, plausibility)

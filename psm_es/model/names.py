@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from psm_es.model.numerics import Sparse
 from psm_es.model.settings import Settings
 from psm_es.model.training_set import Geometry, TrainingSet
-from psm_es.vectors import Floats
+from psm_es.vectors import Floats, unit
 
 
 def name_directions(data: TrainingSet, geometry: Geometry, settings: Settings) -> Floats:
@@ -14,8 +14,11 @@ def name_directions(data: TrainingSet, geometry: Geometry, settings: Settings) -
     if data.names is None or data.everyday is None:
         return np.zeros((len(geometry.mean), len(data.taught)), np.float32)
     # What all names share only measures how much an image looks like a captioned photo.
-    total = data.names.sum(axis=0) + settings.everyday_weight * data.everyday.mean(axis=0)
-    texts = data.names - total / (len(data.names) + settings.everyday_weight)
+    texts = data.names - data.everyday.mean(axis=0)
+    # And what many share, such as being a garment, does not tell them apart.
+    known = unit(np.concatenate([texts, data.everyday - data.everyday.mean(axis=0)]))
+    shared = settings.contrast * known.T @ known / len(known)
+    texts = np.linalg.solve(shared + np.eye(len(shared), dtype=np.float32), texts.T).T
     return np.ascontiguousarray(texts.T / geometry.spread(texts), np.float32)
 
 

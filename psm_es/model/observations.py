@@ -39,7 +39,7 @@ class Observations:
         self.worded, self.wordless = (order[self.speaks[order].any(axis=1) == each] for each in (True, False))
         self.names = name_directions(data, geometry, settings)
         self.name_fits = name_fits(self.names, self.centred, self.labels, len(self.worded))
-        self.names *= np.clip(self.name_fits / settings.full_fit, 0, 1)
+        self.names *= np.clip(self.name_fits / settings.least_fit, 0, 1)
         self.rejected = (data.rejected + self._unlike(geometry)).multiply(self.is_learned).tocsr()
 
     def says(self, rows: Indices) -> Mask:

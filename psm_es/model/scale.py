@@ -1,6 +1,7 @@
 """Where each word's scores lie in the collection: what a document keeps, and from where an image is a hit."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -23,7 +24,11 @@ def measure_scale(prediction: Prediction, cut_offs: Floats, is_calibrated: bool)
     lowest = scores.min(axis=0) - 1
     kept = int(np.clip(2 * np.sqrt(len(cut_offs)), *KEPT_WORDS))
     spreads = scores.std(axis=0) + np.float32(1e-3)
-    scale = Scale(scores.mean(axis=0), spreads, lowest, scores.max(axis=0), cut_offs.astype("f"), kept=kept)
+    # A commoner word gets more of a document's room, so its score need stand out by fewer deviations.
+    claims = prediction.probabilities.mean(axis=0)
+    shares = np.clip(kept * claims / (claims.sum() + 1e-30), 1e-3, 0.5).tolist()
+    means = scores.mean(axis=0) - spreads * np.array(list(map(NormalDist().inv_cdf, shares)), np.float32)
+    scale = Scale(means, spreads, lowest, scores.max(axis=0), cut_offs.astype("f"), kept=kept)
     dropped = ~scale.select(prediction)[0]
     typical = (scores * dropped).sum(axis=0) / np.maximum(dropped.sum(axis=0), 1)
     floors = np.where(dropped.mean(axis=0) > LEAST_DROPPED, typical - scale.spreads / 2, lowest).astype(np.float32)

@@ -32,7 +32,7 @@ class Scale:
     """Each word's scores over the training images, frozen so that documents written later compare. All (M,)."""
 
     means: Floats
-    """With `spreads`, it says how unusual a score is."""
+    """With `spreads`, it says how unusual a score is. It is the mean, raised for a word that needs little room."""
     spreads: Floats
     floors: Floats
     """The log-score that stands for an image whose document does not keep the word."""

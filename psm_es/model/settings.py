@@ -10,7 +10,7 @@ class Settings:
     sharpness: float = 1.5
     """The kernel is exp(sharpness (cosine - 1)), on centred embeddings."""
     penalty: float = 0.35
-    centres: int = 3000
+    centres: int = 5000
     """The kernel is taken at up to this many images."""
     weights: int = 8_000_000
     """Of one regression, for all words together. A large vocabulary gets fewer centres or keys."""
@@ -22,10 +22,10 @@ class Settings:
     keys: int = 4000
     """The words or values that a regression on text or fields reads."""
 
-    everyday_weight: float = 30.0
-    """In the mean of all names, the everyday words count as this many."""
-    full_fit: float = 0.5
-    """A name that fits its word's images less counts less in proportion."""
+    contrast: float = 40.0
+    """The names are whitened by their own covariance times this, plus one."""
+    least_fit: float = 0.3
+    """A word whose name fits its images less is jargon, and that name counts less in proportion."""
 
     pooled_precision: float = 100.0
     word_precision: float = 35.0
