@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 EACH = 25
+AROUND = ("{} by {}", "{1} {0}", "find {}", "do you have {}", "{} original", "the work named {}")
 LEAST_SUBJECT = 20
 LEAST_RELEVANT = 5
 WORDING = json.loads(Path(__file__).with_name("wording.json").read_text("utf-8"))
@@ -68,7 +69,32 @@ def record_queries(rows, seed=0):
             surname, form = artist.split()[1], rng.choice(["{}", "works by {}", "pictures by {}"])
             relevant = (id for name in works if surname in re.findall(r"\w+", name) for id in works[name])
             queries.append(judged("artist", form.format(surname), relevant))
-    return queries
+    return [*queries, *_reworded(titles, {row["id"]: row["artist"] for row in rows}, rng)]
+
+
+def _reworded(titles, artists, rng):
+    """A short title as people ask for it."""
+
+    def keywords(id):
+        words = [word for word in titles[id] if len(word) > 3]
+        return rng.sample(words, min(len(words), 3))
+
+    def slip(id):
+        longest = max(titles[id], key=len)
+        return [mistyped(word, rng) if word == longest and len(word) > 4 else word for word in titles[id]]
+
+    ways = {
+        "title with more": lambda id: rng.choice(AROUND).format(" ".join(titles[id]), artists[id].split()[-1]).split(),
+        "keywords of a title": keywords,
+        "short title, mistyped": slip,
+    }
+    short = sorted(id for id, words in titles.items() if len(words) <= 6 and sum(len(w) > 3 for w in words) > 1)
+    short = [id for id in short if "title" not in titles[id]]
+    return [
+        judged(kind, " ".join(words), (i for i in titles if titles[i] == titles[id] or set(words) <= set(titles[i])))
+        for kind, way in ways.items()
+        for id, words in ((id, way(id)) for id in rng.sample(short, 2 * EACH))
+    ]
 
 
 def make_queries(name, tags, seed=0):

@@ -16,7 +16,7 @@ from psm_es.query.cutoff import ALLOWANCE, Branch, Plan, Reach
 from psm_es.query.parts import Part
 from psm_es.query.rankings import Ranking, Rankings
 from psm_es.query.tokens import key_of, text_of
-from psm_es.text.matching import title_key
+from psm_es.text.matching import sequence, title_key
 
 SCORE_AT_CUT_OFF = 0.05
 TITLE_POINTS = 0.02
@@ -121,7 +121,7 @@ def _firsts(branch: Branch, copies: list[Json], plan: Plan, points: float, conte
         kind, name, clause = "example", plan.examples[0][0].value, any_of(copies)
     elif typed and not plan.examples and not any(token.is_prefix for token in typed):
         kind, name = "title", text_of(typed)
-        clause = {"term": {fields.FOUND: title_key(name, context.language)}}
+        clause = {"term": {fields.FOUND: title_key(sequence(name, context.language))}}
     else:
         return []
     return [Ranking(query := constant(clause, points), [Part(kind, name, query, points)], 0, points)]

@@ -11,7 +11,8 @@ from psm_es.query.meanings.values import values
 from psm_es.query.meanings.words import words
 from psm_es.query.meanings.written import written
 from psm_es.query.reading import best_reading
-from psm_es.query.stated import nearly_titles
+from psm_es.query.stated import with_all
+from psm_es.query.titles import titles_to_count
 from psm_es.query.tokens import Tokens
 
 
@@ -35,7 +36,8 @@ def _is_covered(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
 
 def _supported(candidates: Sequence[Candidate], tokens: Tokens, context: Context) -> list[Candidate]:
     """The same request counts the titles that `text_match` will want to know of."""
-    titles = nearly_titles([token for token in tokens if not token.operator], context.language)
+    typed = [token for token in tokens if token.words and not token.operator]
+    titles = [*titles_to_count(typed, context.language), with_all(typed, context)]
     context.count([*(clause for each in candidates for clause in (each.needs, each.among) if clause), *titles])
     kept = []
     for each in candidates:

@@ -1,17 +1,15 @@
 """Filters for the documents whose owner wrote something. For a viewer they read no field that is not shown."""
 
-from itertools import chain
-
 from psm_es.document.fields import COLUMNS, FILED, FOUND, SAID, TAGS, TEXT, TITLE, WRITTEN
 from psm_es.engine.dialect import NOTHING, Json
 from psm_es.query.clauses import all_of, any_of, boolean, none_of, phrase
 from psm_es.query.context import Context
-from psm_es.query.tokens import Tokens, text_of
-from psm_es.text.matching import END, START, column_mark, joined, needed_keys, sequence, spellings, unaccented
+from psm_es.query.tokens import Tokens, function_words_in, text_of
+from psm_es.text.matching import START, column_mark, joined, needed_keys, sequence, spellings, unaccented
 from psm_es.text.rules import keeps_columns_apart
 
-MISREMEMBERED = range(4, 9)
-"""In words. With fewer, one word is too much of a title; with more, it is found without it."""
+MOST_TOGETHER = 5
+"""More words than this are found by their share."""
 _WITHOUT_POSITIONS = none_of([{"term": {WRITTEN: START}}])
 
 
@@ -33,6 +31,13 @@ def in_text(span: Tokens, context: Context) -> Json:
     return any_of([*ways, _keys({joined(words, language)}, context)] if words[0][0].isalpha() else ways)
 
 
+def with_all(tokens: Tokens, context: Context) -> Json:
+    """The documents that have each of several words, apart from function words, anywhere in their text."""
+    small = function_words_in(tokens, context.language)
+    words = [token for place, token in enumerate(tokens) if token.words and place not in small]
+    return all_of([in_text([token], context) for token in words]) if 1 < len(words) <= MOST_TOGETHER else NOTHING
+
+
 def tagged(key: str, context: Context) -> Json:
     """With this tag, or a narrower one."""
     narrower = context.lexicon.narrower.get(key)
@@ -48,15 +53,6 @@ def in_title(span: Tokens, language: str) -> Json:
     if terms and span[-1].is_prefix:
         return {"match_phrase_prefix": {TITLE: " ".join(terms)}} if terms[1:] else {"prefix": {TITLE: terms[0]}}
     return phrase(TITLE, terms) if terms else NOTHING
-
-
-def nearly_titles(span: Tokens, language: str) -> list[Json]:
-    """For each of its words: the titles that are the same but for that one, which they lack or have another for."""
-    if len(span) not in MISREMEMBERED or any(token.operator or token.quoted or token.is_prefix for token in span):
-        return []
-    terms, same = [sequence(token.typed, language) for token in span], in_title(span, language)
-    others = (" ".join([START, *chain(*terms[:place], *terms[place + 1 :]), END]) for place in range(len(span)))
-    return [boolean(filter=[{"match_phrase": {TITLE: {"query": each, "slop": 1}}}], must_not=[same]) for each in others]
 
 
 def starting_with(span: Tokens, context: Context) -> Json:

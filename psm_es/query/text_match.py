@@ -11,7 +11,8 @@ from psm_es.engine.dialect import Json, at_least
 from psm_es.query.clauses import any_of, best_of, boolean, constant
 from psm_es.query.context import Context
 from psm_es.query.meanings.written import is_count
-from psm_es.query.stated import in_order, in_text, in_title, nearly_titles
+from psm_es.query.stated import in_order, in_text, in_title, with_all
+from psm_es.query.titles import near_titles
 from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole, key_of
 from psm_es.text.matching import END, START, sequence
 
@@ -39,34 +40,50 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     shares = [weights.text_gain * each / max(sum(rarities), 1e-9) for each in rarities]
     held = [place for place, clause in enumerate(clauses) if context.counted(clause) != 0 and shares[place]]
     line, most = weights.text_gain * weights.text_line, 1 + weights.order + weights.title
-    # It may be a title with one word wrong. The more titles differ in that word alone, the less they say:
-    # `portrait of a dog` is no `Portrait of a Man`.
-    nearly = enumerate(nearly_titles(tokens, language))
-    forgiven = [(each, shares[at], weights.read / count) for at, each in nearly if (count := context.counted(each))]
-    least = None if forgiven else least
-    if small.issuperset(held) or (least is not None and most * sum(shares[place] for place in held) < line + least):
+    if small.issuperset(held):
         return None
+    words = {place: constant(clauses[place], shares[place]) for place in held}
+    found, best = list[Json](), 0.0
 
-    bonuses = [constant(in_title([tokens[place]], language), weights.title * shares[place]) for place in held]
-    # Each token's share of the order is half for its neighbour on either side. A value's ends are neighbours too.
-    terms = {place: sequence(tokens[place].typed, language) for place in held if not tokens[place].is_prefix}
+    if least is None or most * sum(shares[place] for place in held) >= line + least:
+        bonuses = [*_title_bonuses(tokens, shares, held, context), *_order_bonuses(tokens, shares, held, context)]
+        # Words that few documents have together point at those, in any order: they share a further bonus.
+        if rivals := context.counted(together := with_all(tokens, context)):
+            bonuses.append((together, weights.text_gain * (most - 1) / rivals))
+        # Function words are in most documents, so they only add to a match.
+        covered = boolean(should=[words[place] for place in held if place not in small])
+        needed = 0 if least is None else (line + least) / most - sum(shares[place] for place in small)
+        rest = [*(words[place] for place in held if place in small), *(constant(*each) for each in bonuses)]
+        found.append(boolean(must=[at_least(covered, needed) if needed > 0 else covered], should=rest))
+        best = sum(shares[place] for place in held) + sum(points for _, points in bonuses)
+
+    # A title that the query nearly is has every bonus, and is forgiven a part of what it lacks.
+    titles = []
+    for title in near_titles(tokens, context):
+        if words.keys() >= set(title.places) and not small.issuperset(title.places):
+            has = sum(shares[place] for place in title.places)
+            forgiven = (weights.text_gain - has) * weights.read / title.rivals
+            titles.append((title.clause, most * (has + forgiven) - has))
+    if titles:
+        found.append(boolean(must=[best_of([constant(*each) for each in titles])], should=list(words.values())))
+        best = max(best, max(points for _, points in titles) + sum(shares[place] for place in held))
+    return TextMatch(best_of(found), line, best) if found else None
+
+
+def _title_bonuses(tokens: Tokens, shares: list[float], held: list[int], context: Context) -> list[tuple[Json, float]]:
+    return [(in_title([tokens[place]], context.language), context.weights.title * shares[place]) for place in held]
+
+
+def _order_bonuses(tokens: Tokens, shares: list[float], held: list[int], context: Context) -> list[tuple[Json, float]]:
+    """Each token's share of the order is half for its neighbour on either side. A value's ends are neighbours too."""
+    terms = {place: sequence(tokens[place].typed, context.language) for place in held if not tokens[place].is_prefix}
     terms |= {-1: [START], len(tokens): [END]}
-    for left, right in pairwise(range(-1, len(tokens) + 1)):
-        if terms.get(left) and terms.get(right):
-            share = sum(shares[max(left, 0) : right + 1]) / 2
-            bonuses.append(constant(in_order([*terms[left], *terms[right]], context), weights.order * share))
-
-    # Function words are in most documents, so they only add to a match.
-    covered = boolean(should=[constant(clauses[place], shares[place]) for place in held if place not in small])
-    rest = [constant(clauses[place], shares[place]) for place in held if place in small]
-    best = sum(shares[place] for place in held) + sum(bonus["constant_score"]["boost"] for bonus in bonuses)
-    if forgiven:
-        rest.append(best_of([constant(each, most * share * sure) for each, share, sure in forgiven]))
-        best = max(best, *(most * (weights.text_gain - share * (1 - sure)) for _, share, sure in forgiven))
-    if least is not None:
-        needed = (line + least) / most - sum(shares[place] for place in small)
-        covered = at_least(covered, needed) if needed > 0 else covered
-    return TextMatch(boolean(must=[covered], should=[*rest, *bonuses]), line, best)
+    half = context.weights.order / 2
+    return [
+        (in_order([*terms[left], *terms[right]], context), half * sum(shares[max(left, 0) : right + 1]))
+        for left, right in pairwise(range(-1, len(tokens) + 1))
+        if terms.get(left) and terms.get(right)
+    ]
 
 
 def _has(tokens: Tokens, place: int, context: Context) -> Json:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -37,19 +38,23 @@ def spellings(token: str, language: str) -> set[str]:
 
 
 def sequence(text: str, language: str) -> list[str]:
-    """The terms that a phrase is matched by. A number is one, apart from its letters: `1,5m` gives `1.5` and `m`."""
+    """The terms that a phrase is matched by. A number is one, apart from its letters: `1,5m` gives `1.5` and `m`.
+
+    With two points it is a date or a code, and in parts, however those are typed.
+    """
     terms: list[str] = []
     for place, piece in enumerate(_NUMBER.split(unicodedata.normalize("NFKC", text))):
         if place % 2:
-            terms.append(piece.replace(",", "" if _GROUPED.fullmatch(piece) else ".")[:MAX_WORD])
+            number = piece.replace(",", "" if _GROUPED.fullmatch(piece) else ".")[:MAX_WORD]
+            terms += number.split(".") if number.count(".") > 1 else [number]
         else:
             terms += (unaccented(singular(token, language)) for token in tokens(piece))
     return terms
 
 
-def title_key(title: str, language: str) -> str:
-    """What finds a document by its whole title, in one lookup."""
-    return "=" + hashlib.sha256(" ".join(sequence(title, language)).encode(errors="replace")).hexdigest()[:10]
+def title_key(terms: Iterable[str]) -> str:
+    """What finds a document by the `sequence` of its whole title, in one lookup."""
+    return "=" + hashlib.sha256(" ".join(terms).encode(errors="replace")).hexdigest()[:10]
 
 
 @lru_cache(maxsize=1000)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from psm_es.text.tagger import tagger_files
 
-OWN_RULES = 3
+OWN_RULES = 4
 """Raise this with any change to the keys that `words`, `matching` or `extraction` give."""
 
 

@@ -62,7 +62,9 @@ def words_of(document: Document, language: str, edition: str) -> Words:
         edition=edition,
         tags=keys,
         text=list(said),
-        found=[*([title_key(title, language)] if title else []), *(w for w in found if w not in known)][:MAX_FOUND],
+        found=[*([title_key(sequence(title, language))] if title else []), *(w for w in found if w not in known)][
+            :MAX_FOUND
+        ],
         filed=[word for word in filed if word not in known and word not in found][:MAX_FOUND],
         title="".join(in_order([("", title)])),
         said=in_order(("", text) for text in public if text != title),

@@ -1,37 +1,63 @@
 """Typing errors: the collection's word that is nearest to what was typed."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from psm_es.engine.dialect import Json
+from psm_es.query.clauses import all_of
 from psm_es.query.context import Context
 from psm_es.query.meanings.candidate import TERMS, Candidate, Kind
 from psm_es.query.picture_text import exactly
+from psm_es.query.stated import in_text
 from psm_es.query.syntax import Part
-from psm_es.query.tokens import Token, Tokens, tokens_of
-from psm_es.store.vocabulary import Vocabulary
+from psm_es.query.tokens import Token, Tokens, function_words_in, tokens_of
 from psm_es.text.matching import unaccented
+from psm_es.text.words import singular
 
 SHORTEST = 4
 TWO_ERRORS_FROM = 9
 """In letters. A shorter word may have one error: a letter added, dropped, changed or swapped with the next."""
 SHORTEST_HALF = 3
+MOST_NEAR = 6
 
 
-def corrections(tokens: Tokens, candidates: Sequence[Candidate], context: Context) -> dict[str, str]:
+class Mended(NamedTuple):
+    words: dict[str, str]
+    """What was typed, with what was meant."""
+    is_borne_out: bool = False
+    """Whether some document has each of them beside the rest of the query."""
+
+
+def corrections(tokens: Tokens, candidates: Sequence[Candidate], context: Context) -> Mended:
     """For the words that neither the collection nor a dictionary has. If only some can be mended, it is a language."""
     meant = (each for each in candidates if each.kind in TERMS or each.kind is Kind.FUNCTION_WORD)
     known = {place for each in meant for place in range(each.start, each.end)}
     unknown = (token for place, token in enumerate(tokens) if place not in known and _may_be_misspelt(token))
-    found = {t.text: correction(t.text, context.vocabulary) for t in unknown if not t.is_ordinary(context.language)}
-    if context.pointer.texts.documents and any(found.values()):
-        counts = context.count([exactly(Token(text), context) for text in found])
-        found = {
-            text: to for (text, to), is_in_a_picture in zip(found.items(), counts, strict=True) if not is_in_a_picture
-        }
-    return {} if context.reads_text and not all(found.values()) else {text: to for text, to in found.items() if to}
+    near = {t.text: nearest(t.text, context) for t in unknown if not t.is_ordinary(context.language)}
+    if context.pointer.texts.documents and any(near.values()):
+        counts = context.count([exactly(Token(text), context) for text in near])
+        near = {text: near[text] for text, is_in_a_picture in zip(near, counts, strict=True) if not is_in_a_picture}
+    if context.reads_text and not all(near.values()):
+        return Mended({})
+    # The word that the owner wrote with the others comes first, or else the commonest.
+    pairs = [(text, word) for text, words in near.items() for word in words]
+    together = {pair: clause for pair in pairs if (clause := _with_the_rest(*pair, tokens, near, context))}
+    support = dict(zip(together, context.count(list(together.values())), strict=True))
+    best = {text: max(words, key=lambda word: support.get((text, word), 0)) for text, words in near.items() if words}
+    return Mended(best, all(support.get(pair) for pair in best.items()))
+
+
+def _with_the_rest(text: str, word: str, tokens: Tokens, unknown: Container[str], context: Context) -> Json | None:
+    """The documents whose text has the word in place of what was typed: beside its neighbour, or with all others."""
+    small, place = function_words_in(tokens, context.language), [token.text for token in tokens].index(text)
+    others = [token for at, token in enumerate(tokens) if at not in small and token.text not in unknown and token.words]
+    if others:
+        return all_of([in_text([token], context) for token in (Token(word), *others)])
+    return in_text([*tokens[:place], Token(word), *tokens[place + 1 :]], context) if small else None
 
 
 def corrected(tokens: Tokens, mended: dict[str, str]) -> list[Token]:
@@ -49,15 +75,15 @@ def _may_be_misspelt(token: Token) -> bool:
     return not (token.quoted or token.is_prefix or token.is_private or token.has_digit)
 
 
-def correction(token: str, vocabulary: Vocabulary) -> str:
-    """The commonest of the nearest words, or two known words that were run together. Empty if there is neither."""
-    typed, known = unaccented(token), vocabulary.spelled_words
+def nearest(token: str, context: Context) -> list[str]:
+    """The nearest words, the commonest first, or else two known words that were run together."""
+    typed, known = unaccented(token), context.vocabulary.spelled_words
     if len(typed) < SHORTEST or not typed.isalpha():
-        return ""
+        return []
     most = 2 if len(typed) >= TWO_ERRORS_FROM else 1
-    near = process.extract(typed, list(known), scorer=OSA.distance, score_cutoff=most, limit=None)
-    if near:
-        return known[min(near, key=lambda found: (found[1], found[2]))[0]]
+    for form in dict.fromkeys([typed, singular(typed, context.language)]):
+        if near := process.extract(form, list(known), scorer=OSA.distance, score_cutoff=most, limit=MOST_NEAR):
+            return [known[word] for word, _, _ in near]
     halves = ((typed[:n], typed[n:]) for n in range(SHORTEST_HALF, len(typed) - SHORTEST_HALF + 1))
-    tags = {vocabulary.lexicon.labels[column] for column in vocabulary.lexicon.tag_words}
-    return next((f"{known[a]} {known[b]}" for a, b in halves if known.get(a) in tags and known.get(b) in tags), "")
+    tags = {context.lexicon.labels[column] for column in context.lexicon.tag_words}
+    return [f"{known[a]} {known[b]}" for a, b in halves if known.get(a) in tags and known.get(b) in tags][:1]
