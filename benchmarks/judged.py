@@ -13,6 +13,12 @@ from pathlib import Path
 
 EACH = 25
 AROUND = ("{} by {}", "{1} {0}", "find {}", "do you have {}", "{} original", "the work named {}")
+REQUESTS = (
+    "we would like {} for our website",
+    "{} as a present",
+    "trying to find some good {}",
+    "{}, if possible today",
+)
 LEAST_SUBJECT = 20
 LEAST_RELEVANT = 5
 WORDING = json.loads(Path(__file__).with_name("wording.json").read_text("utf-8"))
@@ -142,6 +148,9 @@ def make_queries(name, tags, seed=0):
     for subject, modifier in some(pairs) + some(pairs):
         if others := sorted(id for id in having[subject] - having[modifier] if subjects.get(id) == subject):
             add("picture + word", modifier, having[subject] & having[modifier], rng.choice(others))
+    for subject, modifier in some(pairs):
+        wanted = rng.choice(wording["joining"][:2]).format(subject=subject, modifier=modifier)
+        add("request", rng.choice(REQUESTS).format(wanted), having[subject] & having[modifier])
     return queries
 
 

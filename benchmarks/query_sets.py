@@ -14,6 +14,7 @@ import numpy as np
 from harness import rows_of, without_words
 from judged import judged, make_queries, named_queries, record_queries
 from psm_es import paths
+from psm_es.text.tagger import load_tagger
 from psm_indexer.sources import demo
 
 REPORTED = ("tate", "flickr8k", "shoes", "fashion", "signs")
@@ -66,16 +67,24 @@ def _from_tags(folder):
 
 
 def _from_captions(flickr):
-    """A newsroom, where half of the photos have a caption and people describe them otherwise; and a bare folder."""
+    """A newsroom, where half of the photos have a caption and people describe them otherwise. An agency, where that
+    half has the nouns of its caption as tags. And a bare folder.
+    """
     rows = [row for row in flickr.rows if row["split"] == "train"]
     half = [without_words(row) if n % 2 else row | {"captions": row["captions"][1:2]} for n, row in enumerate(rows)]
     kinds = ("captioned", "uncaptioned")
     sentences = [
         judged(kinds[n % 2], row["captions"][0], [row["id"]]) for n, row in enumerate(rows[: 2 * HELD_OUT_CAPTIONS])
     ]
+    tagged = [without_words(row) | ({"tags": _nouns(row["captions"][0])} if "captions" in row else {}) for row in half]
     texts = {row["id"]: " ".join(row["captions"]).lower() for row in rows}
     untagged = QuerySet("untagged", list(map(without_words, rows)), named_queries("flickr8k", texts))
-    return QuerySet("newsroom", half, sentences), untagged
+    return QuerySet("newsroom", half, sentences), QuerySet("agency", tagged, sentences), untagged
+
+
+def _nouns(caption):
+    words = caption.lower().split()
+    return [word for word, tag in zip(words, load_tagger("en").tag(words), strict=True) if tag == "NOUN"]
 
 
 def _demo():

@@ -131,14 +131,15 @@ def _branch(alternative: Alternative, examples: Examples, context: Context, fact
         look = None
         if text or examples:
             context.before_slow_work()
-            asked = vector_query(text, against, examples, [term.words for term in terms if term.words], context)
+            required = [term.words for term in terms if term.words]
+            asked = vector_query(text, wanted.mentioned, against, examples, required, context)
             lack = lack_of(context.encode(text), context) if text and not liked else 0
             look = _look(asked, terms, lack, factor, loss, liked, context)
         return Requirement(terms, look, decides and look is not None, allowance, loss)
 
     def doubt(lead: float) -> float:
         """What a reading loses for the best one's lead in score."""
-        return context.weights.doubt * math.tanh(lead / context.weights.label) / factor
+        return wanted.support * context.weights.doubt * math.tanh(lead / context.weights.label) / factor
 
     found = []
     if wanted.terms or wanted.is_described or examples:

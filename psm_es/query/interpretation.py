@@ -12,6 +12,11 @@ from psm_es.query.terms import Term, term_of
 from psm_es.query.tokens import Tokens
 from psm_es.results import Step
 
+ENOUGH = 5
+"""Pictures that bear a reading out. Without even one, known words are read as a description too."""
+PAIR = 2
+"""So few known words are meant as they are, whether or not a picture has both."""
+
 
 @dataclass(frozen=True)
 class Interpretation:
@@ -23,8 +28,12 @@ class Interpretation:
     """Whether a hit must fit the description."""
     is_ordered: bool = False
     """Whether the description only orders the hits."""
+    mentioned: Sequence[int] = ()
+    """The tags that stand in the description, by their columns."""
     unseen: Sequence[Term] = ()
     """The terms that the description leaves out."""
+    support: float = 1.0
+    """From 0 to 1: how far the collection has pictures that show all of its words together."""
     lead: float = 0.0
     """By how much this reading scores better than the text as typed."""
     description_lead: float = 0.0
@@ -56,8 +65,12 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
         chosen = []  # Half of `asian woman` is not what was asked for.
     terms = [term_of(each, candidates, tokens, context) for each in chosen]
 
+    guessed = [term.words for term in terms if term.words]
+    support = _support(guessed, context) if guessed and (reading.described or len(guessed) > PAIR) else 1.0
+    is_idle = support < 1 / ENOUGH
+
     # The encoder does not know the owner's values and jargon, and must not read what is private.
-    jargon = set(context.lexicon.jargon)
+    jargon = set() if is_idle else set(context.lexicon.jargon)
     unseen = [
         each
         for each in chosen
@@ -69,7 +82,7 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
     hidden = _places(unseen) | private
     # That the owner wrote a word on some pictures does not show that the others lack the thing.
     seen = ((each, term) for each, term in zip(chosen, terms, strict=True) if each not in unseen)
-    is_open = any(not (term.words or tokens[each.start].has_digit) for each, term in seen)
+    is_open = is_idle or any(not (term.words or tokens[each.start].has_digit) for each, term in seen)
     visible = (token.typed + token.after for place, token in enumerate(tokens) if place not in hidden)
 
     aside = [tokens[place] for place in sorted(_places(reading.of_kind(Kind.ASIDE)))]
@@ -80,7 +93,11 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
         terms,
         description="".join(visible).strip(" ,") if context.reads_text and (reading.described or is_open) else "",
         is_described=bool(reading.described),
+        mentioned=[
+            c for each in candidates if each.kind is Kind.LABEL and hidden.isdisjoint(each.span) for c in each.words
+        ],
         unseen=[term for each, term in zip(chosen, terms, strict=True) if each in unseen],
+        support=support,
         lead=lead,
         description_lead=_lead(reading, unseen, candidates, context) if unseen else lead,
         unmatched=[tokens[place] for place in sorted(loose - hidden) if not is_count(tokens[place])],
@@ -90,6 +107,11 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
             *(step("set aside", token.text) for token in aside if token.is_private or not reading.described),
         ],
     )
+
+
+def _support(words: Sequence[Iterable[int]], context: Context) -> float:
+    shown = context.landmarks.of_terms(words)
+    return min(float(shown.mean()) * context.pointer.documents / ENOUGH, 1) if len(shown) else 1.0
 
 
 def _best_supported(candidates: Sequence[Candidate], tokens: Tokens, context: Context) -> Reading:

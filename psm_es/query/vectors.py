@@ -43,9 +43,14 @@ class VectorQuery:
 
 
 def vector_query(
-    text: str, unwanted: Sequence[str], examples: Examples, required: Sequence[Collection[int]], context: Context
+    text: str,
+    mentioned: Sequence[int],
+    unwanted: Sequence[str],
+    examples: Examples,
+    required: Sequence[Collection[int]],
+    context: Context,
 ) -> VectorQuery:
-    """`required` has the words of the query's terms."""
+    """`mentioned` has the tags that stand in the text, and `required` the words of the query's terms."""
     weights, lexicon, landmarks = context.weights, context.lexicon, context.landmarks
     summands, words = list[tuple[float, Floats]](), defaultdict[int, float](float)
     named, average = {column for columns in required for column in columns}, lexicon.image_centre
@@ -55,8 +60,13 @@ def vector_query(
         centre = lexicon.text_centre if lexicon.query_centre is None else lexicon.query_centre
         centre = centre + average * lexicon.word_level / max(float(average @ average), 1e-6)
         summands += [(gain, encoded), (-gain * weights.centring, centre)]
-        for column, share in expansion(direction_of(encoded, context), context).items() if is_calibrated else ():
-            words[column] += weights.text * weights.expansion * share * (column not in named)
+        if is_calibrated:
+            direction = direction_of(encoded, context)
+            for column, share in expansion(direction, context).items():
+                words[column] += weights.text * weights.expansion * share * (column not in named)
+            # A tag that it names counts for the part of the text's vector that it explains.
+            for column, share in expansion(direction, context, mentioned).items() if mentioned else ():
+                words[column] += weights.tags * share**2 * (column not in named)
     summands += [(-weights.text * weights.negated / 2, direction_of(context.encode(e), context)) for e in unwanted]
     for part, example in examples:
         # A negated example pushes against what sets it apart, not against being a picture at all.
@@ -66,7 +76,7 @@ def vector_query(
         summands += [(gain, example.vector), (-gain * centring, average)]
         if is_calibrated and not part.negated:
             for column, share in _example_words(example, landmarks.showing(required), named, context).items():
-                words[column] += part.weight * share * (weights.example_words if lexicon.tags else weights.expansion)
+                words[column] += part.weight * share * (weights.tags if lexicon.tags else weights.expansion)
     return VectorQuery(summands, {column: weight for column, weight in words.items() if weight > 0})
 
 
@@ -80,9 +90,8 @@ def expansion(direction: Floats, context: Context, among: Sequence[int] | None =
     from scipy.optimize import nnls
 
     names, target = context.generation.unit_names, unit(direction)
-    cosines = names @ target
     columns = np.arange(len(names)) if among is None else np.unique(np.array(among, int))
-    columns = columns[np.argsort(-cosines[columns])[:MOST_WORDS]]
+    columns = columns[np.argsort(-((names if among is None else names[columns]) @ target))[:MOST_WORDS]]
     shares = nnls(names[columns].T, target)[0] if len(columns) else np.zeros(0)
     return {int(columns[at]): float(shares[at]) for at in np.argsort(-shares) if shares[at] > 0}
 

@@ -49,8 +49,8 @@ class Weights:
     """Of an unwanted example or description, against a wanted one."""
     expansion: float
     """Of the words that a description is expanded with."""
-    example_words: float
-    """Of an example's tags, all together."""
+    tags: float
+    """Of the tags that an example has, or that stand in a description, all together."""
     margin: float
     """A description's hits lie within this many standard deviations of the best few pictures."""
     example_cut: float

@@ -13,13 +13,13 @@ from psm_es import PsmError
 from psm_es.query.compile import compile_plan
 from psm_es.query.cutoff import make_plan
 from psm_es.query.meanings.amounts import price_fields
-from psm_es.query.meanings.spelling import correction
+from psm_es.query.meanings.spelling import nearest
 from psm_es.query.reader import read
 from psm_es.query.syntax import Part, parse
 from psm_es.query.text_match import text_match
 from psm_es.text.matching import search_keys, sequence
 from psm_es.text.spoken_dates import said_periods
-from stand_in import FIELDS, GENERATION, LABELS, TAGS, encoded, new_context
+from stand_in import FIELDS, LABELS, TAGS, encoded, new_context
 
 pytestmark = pytest.mark.quick
 
@@ -306,13 +306,14 @@ def test_literal_text_has_no_operators():
         ("shrits", "shirts"),
         ("sunnset", "sunset"),
         ("tsirts", "tshirts"),
+        ("sunsts", "sunset"),
         ("redcars", "red cars"),
         ("qwerty", ""),
         ("skt", ""),
     ],
 )
 def test_typing_errors(typed, meant):
-    assert correction(typed, GENERATION.vocabulary()) == meant
+    assert nearest(typed, new_context())[:1] == ([meant] if meant else [])
 
 
 def compiled(text, strictness=0.5, literal=False):
