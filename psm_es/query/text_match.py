@@ -30,10 +30,8 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
     """With `least`, documents that cannot get that many points above the line are passed over quickly."""
     weights, language = context.weights, context.language
     tokens = [token for token in tokens if token.words][:MAX_TOKENS]
-    small, clauses = (
-        function_words_in(tokens, language),
-        [_has(tokens, place, context) for place in range(len(tokens))],
-    )
+    small = function_words_in(tokens, language)
+    clauses = [_has(tokens, place, context) for place in range(len(tokens))]
     rarities = [
         t.weight * _rarity(t, c, p in small, context) for p, (t, c) in enumerate(zip(tokens, clauses, strict=True))
     ]
@@ -47,8 +45,9 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
 
     if least is None or most * sum(shares[place] for place in held) >= line + least:
         bonuses = [*_title_bonuses(tokens, shares, held, context), *_order_bonuses(tokens, shares, held, context)]
-        # Words that few documents have together point at those, in any order: they share a further bonus.
-        if rivals := context.counted(together := with_all(tokens, context)):
+        # If nobody wrote it as typed, the few documents that have all of its words share a further bonus.
+        together = with_all(tokens, context)
+        if (rivals := context.counted(together)) and not context.counted(in_text(tokens, context)):
             bonuses.append((together, weights.text_gain * (most - 1) / rivals))
         # Function words are in most documents, so they only add to a match.
         covered = boolean(should=[words[place] for place in held if place not in small])

@@ -33,14 +33,14 @@ def titles_to_count(tokens: Tokens, language: str) -> list[Json]:
 
 
 def near_titles(tokens: Tokens, context: Context) -> list[NearTitle]:
-    """Without those that the engine has said no document has."""
+    """As far as the engine has counted some. It is not asked where known words say everything."""
     within, places = _within(tokens, context.language), range(len(tokens))
     found = [
         NearTitle(clause, [place for place in places if place != wrong], count)
         for wrong, clause in enumerate(_one_word_off(tokens, context.language))
         if (count := context.counted(clause))
     ]
-    if within and context.counted({"terms": {FOUND: [key for key, _ in within]}}) != 0:
+    if within and context.counted({"terms": {FOUND: [key for key, _ in within]}}):
         found += (NearTitle({"term": {FOUND: key}}, span) for key, span in within)
     return found
 

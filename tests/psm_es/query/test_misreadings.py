@@ -37,6 +37,10 @@ TITLES = [
     "Study 1960-65",
     "Green",
     "Kestrel",
+    "Icon series 3.9.71",
+    "The gull of Refuge",
+    "Carpet beater",
+    "Basket beaver",
 ]
 DATES = ["1845-01-01", "1934-05-01", "1975-07-02", "2019-02-28", "2019-03-15", "2019-04-01", "2023-07-14", "2023-07-15"]
 KEYWORDS = ("path", "tags", "brand", "artist", "sku", "people")
@@ -102,6 +106,27 @@ def test_a_title_with_one_word_wrong_finds_it_first(catalogue):
             words[place] = rng.choice(["study", "green", "evening"])
             result = catalogue.search(" ".join(words))
             assert [*result["hits"], *result["near"]][0]["title"] == title, words
+
+
+@pytest.mark.parametrize(
+    ("query", "title"),
+    [
+        ("the one called harbour study please", "Harbour study"),
+        ("do we have no news somewhere", "No News"),
+        ("red dots like the dog show", "The dog show"),
+        ("refuge gull", "The gull of Refuge"),
+        ("icon evening 3/9/71", "Icon series 3.9.71"),
+        ("carpet beaeer", "Carpet beater"),
+        ("basket beaeer", "Basket beaver"),
+    ],
+)
+def test_a_title_is_found_first_however_it_is_asked_for(catalogue, query, title):
+    assert titles(catalogue.search(query))[:1] == [title]
+
+
+def test_a_spelling_is_mended_to_the_word_that_stands_with_the_rest(catalogue):
+    steps = (step for rest in ("carpet", "basket") for step in catalogue.search(f"{rest} beaeer")["read_as"])
+    assert [step["read"] for step in steps if step["kind"] == "spelling"] == ["beater", "beaver"]
 
 
 @pytest.mark.parametrize(

@@ -371,6 +371,26 @@ def test_looser_spellings_of_a_text():
 
 def test_a_number_is_one_term_of_a_phrase():
     assert sequence("Cables 1,5m, KX-450 / 41.12. 1,000", "en") == ["cable", "1.5", "m", "kx", "450", "41.12", "1000"]
+    assert sequence("3.9.71", "en") == sequence("3/9/71", "en") == ["3", "9", "71"]
+
+
+def requirements(text):
+    context = new_context()
+    return make_plan(read(parse(text), context), (), context, 0.5).branches[0].requirements
+
+
+def test_known_words_that_no_picture_has_together_are_also_a_description():
+    words, description = requirements("a dog with cars and boats")
+    assert (len(words.terms), words.look) == (3, None)
+    assert (description.terms, description.decides, description.doubt) == ([], True, 0)
+    for borne_out_or_short in ("dog grass ball", "dog with cars"):
+        assert [each.look for each in requirements(borne_out_or_short)] == [None]
+
+
+def test_a_tag_that_a_description_names_counts_for_more_than_its_other_words():
+    [wanted] = requirements("we would dearly love a dog on grass as our mascot")
+    weights = {LABELS[column]: weight for column, weight in wanted.look.words.items()}
+    assert not wanted.terms and weights["dog"] > 2 * weights["grass"] > 0
 
 
 def test_a_known_words_reading_is_kept_until_the_fields_change():
