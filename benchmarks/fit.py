@@ -34,7 +34,7 @@ F1_SHARE = 0.3
 EMPTY_COST = 0.5
 STEPS = (0.3, 0.12)
 """By this share of itself a weight is moved, in each round."""
-LEAST_GAIN = 0.0003
+LEAST_GAIN = 0.0005
 """Less is noise, and the weight stays."""
 
 

@@ -56,8 +56,7 @@ def fit_slopes(
     # Common words must not decide for the rare ones.
     weights = entries.weights[::step] * np.minimum(1, np.sqrt(USUAL_EXAMPLES / examples[words]))
     some = np.column_stack([some, some * growth[words, None], base[words]])
-    precision = np.append(np.full(size - 1, settings.pooled_precision), 1)
-    precision = np.concatenate([precision, 5 * precision, [20]])
+    precision = np.append(np.outer([1, 5], [*[settings.pooled_precision] * (size - 1), 1]), 20)
     [shared] = logistic(some, entries.labels[::step], weights, np.append(prior.T, 1)[None], precision)
 
     pooled = shared[:size] + growth[:, None] * shared[size:-1]

@@ -49,7 +49,9 @@ def indicators(lists: Sequence[Collection[str]], places: dict[str, int], values:
 def tf_idf(lists: Sequence[Collection[str]], places: dict[str, int], idf: Floats) -> Sparse:
     """(N, F) of unit length."""
     found = indicators(lists, places, idf)
-    return found.multiply(1 / np.sqrt(found.power(2).sum(axis=1) + 1e-9)[:, None]).tocsr()
+    rows = np.repeat(np.arange(len(lists)), np.diff(found.indptr))
+    found.data /= np.sqrt(np.bincount(rows, found.data**2) + 1e-9)[rows]
+    return found
 
 
 @dataclass(frozen=True)
@@ -134,5 +136,6 @@ class Estimator:
     def keeping(self, words: Indices, tree: Indices) -> Self:
         """Only these words, in this order, with their own tree."""
         cut = {name: getattr(self, name)[..., words] for name in ("looks", "is_tag", "names", "slopes", "unproven")}
-        kept = [replace(c, weights=c.weights[:, words], slopes=c.slopes[:, words]) for c in self.corrections]
+        # `take` keeps the rows contiguous. Otherwise each sparse product would first copy them all.
+        kept = [replace(c, weights=c.weights.take(words, 1), slopes=c.slopes[:, words]) for c in self.corrections]
         return replace(self, **cut, name_keys=[self.name_keys[word] for word in words], tree=tree, corrections=kept)

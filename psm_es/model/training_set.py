@@ -56,9 +56,7 @@ class TrainingSet:
 
         Cosines to text differ between encoders and between collections, so all are measured in this.
         """
-        if self.everyday is None:
-            return 0.0
-        cosines = self.embeddings @ self.everyday.T
+        cosines = np.zeros((1, 1)) if self.everyday is None else self.embeddings @ self.everyday.T
         return float(np.mean(cosines.max(axis=1) - cosines.mean(axis=1)))
 
     def labels(self, words: Mask) -> Sparse:
