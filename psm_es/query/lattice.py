@@ -35,10 +35,10 @@ def _is_covered(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
 
 
 def _supported(candidates: Sequence[Candidate], tokens: Tokens, context: Context) -> list[Candidate]:
-    """The same request counts the titles that `text_match` will want to know of."""
+    """The same request counts what `text_match` will want to know."""
     typed = [token for token in tokens if token.words and not token.operator]
-    titles = [*titles_to_count(typed, context.language), with_all(typed, context)]
-    context.count([*(clause for each in candidates for clause in (each.needs, each.among) if clause), *titles])
+    needed = (clause for each in candidates for clause in (each.needs, each.among))
+    context.count([*filter(None, [*needed, with_all(typed, context)]), *titles_to_count(typed, context.language)])
     kept = []
     for each in candidates:
         if not each.needs:

@@ -35,10 +35,8 @@ def interpret(tokens: Tokens, context: Context, has_example: bool) -> Interpreta
 
 def _spelled(tokens: Tokens, context: Context) -> Interpretation:
     candidates = lattice(tokens, context)
-    typed, (mended, is_borne_out) = (
-        interpretation(tokens, candidates, context),
-        corrections(tokens, candidates, context),
-    )
+    typed = interpretation(tokens, candidates, context)
+    mended, is_borne_out = corrections(tokens, candidates, context)
     if not mended or (not is_borne_out and _is_another_word(typed, mended, context)):
         return typed
     tokens = marked_private(corrected(tokens, mended), context)

@@ -31,11 +31,11 @@ def in_text(span: Tokens, context: Context) -> Json:
     return any_of([*ways, _keys({joined(words, language)}, context)] if words[0][0].isalpha() else ways)
 
 
-def with_all(tokens: Tokens, context: Context) -> Json:
-    """The documents that have each of several words, apart from function words, anywhere in their text."""
+def with_all(tokens: Tokens, context: Context) -> Json | None:
+    """The documents that have each of a few words, apart from function words, anywhere in their text."""
     small = function_words_in(tokens, context.language)
     words = [token for place, token in enumerate(tokens) if token.words and place not in small]
-    return all_of([in_text([token], context) for token in words]) if 1 < len(words) <= MOST_TOGETHER else NOTHING
+    return all_of([in_text([token], context) for token in words]) if 1 < len(words) <= MOST_TOGETHER else None
 
 
 def tagged(key: str, context: Context) -> Json:

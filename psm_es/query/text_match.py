@@ -47,7 +47,7 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
         bonuses = [*_title_bonuses(tokens, shares, held, context), *_order_bonuses(tokens, shares, held, context)]
         # If nobody wrote it as typed, the few documents that have all of its words share a further bonus.
         together = with_all(tokens, context)
-        if (rivals := context.counted(together)) and not context.counted(in_text(tokens, context)):
+        if together and (rivals := context.counted(together)) and not context.counted(in_text(tokens, context)):
             bonuses.append((together, weights.text_gain * (most - 1) / rivals))
         # Function words are in most documents, so they only add to a match.
         covered = boolean(should=[words[place] for place in held if place not in small])

@@ -8,13 +8,12 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from psm_es.engine.dialect import Json
-from psm_es.query.clauses import all_of
 from psm_es.query.context import Context
 from psm_es.query.meanings.candidate import TERMS, Candidate, Kind
 from psm_es.query.picture_text import exactly
-from psm_es.query.stated import in_text
+from psm_es.query.stated import MOST_TOGETHER, in_text, with_all
 from psm_es.query.syntax import Part
-from psm_es.query.tokens import Token, Tokens, function_words_in, tokens_of
+from psm_es.query.tokens import Token, Tokens, tokens_of
 from psm_es.text.matching import unaccented
 from psm_es.text.words import singular
 
@@ -52,12 +51,9 @@ def corrections(tokens: Tokens, candidates: Sequence[Candidate], context: Contex
 
 
 def _with_the_rest(text: str, word: str, tokens: Tokens, unknown: Container[str], context: Context) -> Json | None:
-    """The documents whose text has the word in place of what was typed: beside its neighbour, or with all others."""
-    small, place = function_words_in(tokens, context.language), [token.text for token in tokens].index(text)
-    others = [token for at, token in enumerate(tokens) if at not in small and token.text not in unknown and token.words]
-    if others:
-        return all_of([in_text([token], context) for token in (Token(word), *others)])
-    return in_text([*tokens[:place], Token(word), *tokens[place + 1 :]], context) if small else None
+    """The documents whose text has the word and a few others of the query, or it and its small words in order."""
+    meant = [Token(word) if t.text == text else t for t in tokens if t.text == text or t.text not in unknown]
+    return with_all(meant, context) or (in_text(meant, context) if 1 < len(meant) <= MOST_TOGETHER else None)
 
 
 def corrected(tokens: Tokens, mended: dict[str, str]) -> list[Token]:
