@@ -15,6 +15,9 @@ from psm_es.query.text_match import text_match
 from psm_es.query.tokens import text_of
 from psm_es.query.vectors import Examples
 
+ROUNDING = 0.05
+"""In points: more than an engine adds to a score by storing it."""
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -64,7 +67,8 @@ class Rankings:
         is_one_word = len(typed) == 1 and not wanted.description and any(term.words for term in wanted.terms)
         if is_one_word or self.examples or not wanted.tokens:
             return []
-        if not (match := text_match(typed, self.context, None if self.whole else branch.text_doubt)):
+        least, is_open = None if self.whole else branch.text_doubt, wanted.is_unsure or bool(wanted.description)
+        if not (match := text_match(typed, self.context, least, is_open)):
             return []
         part = Part("caption", text_of(typed), match.query, match.best)
         return [Ranking(match.query, [part], match.line, match.best, -branch.text_doubt)]
@@ -76,7 +80,7 @@ class Rankings:
             return []
         is_guessed = wanted.is_unsure or not found
         if is_guessed:
-            level = max([ALLOWANCE, *(each.best - each.line for each in found[:1])])
+            level = max([ALLOWANCE, *(each.best - each.line + ROUNDING for each in found[:1])])
         else:
             level = max(branch.requirements[0].allowance + math.log(context.weights.read), TIE_POINTS)
         match = picture_match(typed, wanted.terms, level, context)

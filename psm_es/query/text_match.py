@@ -26,8 +26,11 @@ class TextMatch(NamedTuple):
     best: float
 
 
-def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMatch | None:
-    """With `least`, documents that cannot get that many points above the line are passed over quickly."""
+def text_match(tokens: Tokens, context: Context, least: float | None, is_open: bool = True) -> TextMatch | None:
+    """With `least`, documents that cannot get that many points above the line are passed over quickly.
+
+    Unless it `is_open`, the collection's own words explain all of the text, so none is idle talk around a title.
+    """
     weights, language = context.weights, context.language
     tokens = [token for token in tokens if token.words][:MAX_TOKENS]
     small = function_words_in(tokens, language)
@@ -58,7 +61,7 @@ def text_match(tokens: Tokens, context: Context, least: float | None) -> TextMat
 
     # A title that the query nearly is has every bonus, and is forgiven a part of what it lacks.
     titles = []
-    for title in near_titles(tokens, context):
+    for title in near_titles(tokens, context, is_open):
         if words.keys() >= set(title.places) and not small.issuperset(title.places):
             has = sum(shares[place] for place in title.places)
             forgiven = (weights.text_gain - has) * weights.read / title.rivals

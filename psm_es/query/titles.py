@@ -32,9 +32,9 @@ def titles_to_count(tokens: Tokens, language: str) -> list[Json]:
     return [*_one_word_off(tokens, language), *([{"terms": {FOUND: keys}}] if keys else [])]
 
 
-def near_titles(tokens: Tokens, context: Context) -> list[NearTitle]:
+def near_titles(tokens: Tokens, context: Context, with_words_around: bool) -> list[NearTitle]:
     """As far as the engine has counted some. It is not asked where known words say everything."""
-    within, places = _within(tokens, context.language), range(len(tokens))
+    within, places = _within(tokens, context.language) if with_words_around else [], range(len(tokens))
     found = [
         NearTitle(clause, [place for place in places if place != wrong], count)
         for wrong, clause in enumerate(_one_word_off(tokens, context.language))

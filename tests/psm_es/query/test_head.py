@@ -54,4 +54,6 @@ def test_the_nearest_still_fill_the_first_page(ranker, monkeypatch):
     exact = ranker.search(**asked)
     treat_as_large(monkeypatch, 1000)
     assert exact["near"]
-    assert ranker.search(**asked) == exact
+    # The same points are summed in another order, in single precision.
+    near = [hit | {"score": pytest.approx(hit["score"], abs=1e-7)} for hit in exact["near"]]
+    assert ranker.search(**asked) == exact | {"near": near}
