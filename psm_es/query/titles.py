@@ -28,8 +28,8 @@ class NearTitle(NamedTuple):
 
 def titles_to_count(tokens: Tokens, language: str) -> list[Json]:
     """What `near_titles` will want to know."""
-    keys = [key for key, _ in _within(tokens, language)]
-    return [*_one_word_off(tokens, language), *([{"terms": {FOUND: keys}}] if keys else [])]
+    within = _within(tokens, language)
+    return [*_one_word_off(tokens, language), *([_any_title(within)] if within else [])]
 
 
 def near_titles(tokens: Tokens, context: Context, with_words_around: bool) -> list[NearTitle]:
@@ -40,7 +40,7 @@ def near_titles(tokens: Tokens, context: Context, with_words_around: bool) -> li
         for wrong, clause in enumerate(_one_word_off(tokens, context.language))
         if (count := context.counted(clause))
     ]
-    if within and context.counted({"terms": {FOUND: [key for key, _ in within]}}):
+    if within and context.counted(_any_title(within)):
         found += (NearTitle({"term": {FOUND: key}}, span) for key, span in within)
     return found
 
@@ -58,6 +58,10 @@ def _within(tokens: Tokens, language: str) -> list[tuple[str, list[int]]]:
         for start, end in combinations(range(len(terms) + 1), 2)
         if max(len(terms) - MOST_AROUND, 2) <= end - start < len(terms)
     ]
+
+
+def _any_title(within: list[tuple[str, list[int]]]) -> Json:
+    return {"terms": {FOUND: [key for key, _ in within]}}
 
 
 def _one_word_off(tokens: Tokens, language: str) -> list[Json]:

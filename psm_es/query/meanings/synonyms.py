@@ -37,7 +37,7 @@ def synonym(direction: Floats, typed: Sequence[Words], context: Context, but: in
     strong = [column for column in shares if column not in known and 2 * shares[column] >= max(shares.values())]
     groups = _grouped(strong[:MOST_WORDS], context)
     used = [column for words in (*typed, *groups) for column in words]
-    members, fits = landmarks.showing([*typed, *groups]), landmarks.products(direction)
+    members, fits = landmarks.showing([*typed, *groups]), landmarks.vectors @ direction
     if not used or np.median(members[np.argsort(-fits)[:BEST_FEW]]) < 1:
         return None
     breadth = (np.median(fits[members]) - fits.mean()) / max(best_few(fits) - fits.mean(), 1e-6)
