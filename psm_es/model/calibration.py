@@ -4,7 +4,7 @@ A calibration of K estimates is (K + 1, M): their slopes, and a constant.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ MOST_EXAMPLES = 500
 BIAS_PRECISION = 0.5
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(NamedTuple):
     """Pairs of an image and a word, each weighted for those that it stands for."""
 
     rows: Indices
@@ -29,7 +28,7 @@ class Entries:
     weights: Floats
 
     def only(self, chosen: Indices) -> "Entries":
-        return Entries(*(values[chosen] for values in vars(self).values()))
+        return Entries._make(values[chosen] for values in self)
 
     def loss(self, logits: Floats) -> float:
         return float(self.weights @ log_loss(logits, self.labels))
@@ -57,7 +56,7 @@ def fit_slopes(
     weights = entries.weights[::step] * np.minimum(1, np.sqrt(USUAL_EXAMPLES / examples[words]))
     some = np.column_stack([some, some * growth[words, None], base[words]])
     precision = np.append(np.outer([1, 5], [*[settings.pooled_precision] * (size - 1), 1]), 20)
-    [shared] = logistic(some, entries.labels[::step], weights, np.append(prior.T, 1)[None], precision)
+    [shared] = logistic(some, entries.labels[::step], weights, np.append(prior.T, 1)[None], precision, 0 * words)
 
     pooled = shared[:size] + growth[:, None] * shared[size:-1]
     pooled[:, :-1] = np.maximum(pooled[:, :-1], 0.05)

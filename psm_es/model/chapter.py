@@ -57,5 +57,4 @@ def log_retrieval(mixture: Mixture, features: Floats) -> Floats:
     log_joint = mixture.log_joint(features)
     peak = log_joint.max(axis=1, keepdims=True)
     joint = np.exp(log_joint - peak) @ mixture.words
-    log_density: Floats = peak + np.log(joint + TINY) - np.log(mixture.priors @ mixture.words + TINY)
-    return log_density
+    return np.asarray(peak + np.log(joint + TINY) - np.log(mixture.priors @ mixture.words + TINY))

@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from psm_es.model.calibration import calibrated
-from psm_es.model.numerics import Sparse
+from psm_es.model.numerics import Sparse, sigmoid
 from psm_es.vectors import Floats, Indices, unit
 
 SAME_IMAGE = 0.995
+FEWEST_TAGS = 0.7
 UNPROVEN = 0.1
 """What is left of the probability of a name that cannot be seen, unless the text has it. That is under any cut-off."""
 
@@ -27,14 +28,17 @@ class Record(NamedTuple):
 
 
 def softened(values: Floats, knee: float) -> Floats:
-    bent: Floats = np.arcsinh(values / np.float32(knee)) * np.float32(knee)
-    return bent
+    return np.asarray(np.arcsinh(values / np.float32(knee)) * np.float32(knee))
 
 
 def closeness(centred: Floats, centres: Floats, sharpness: float) -> Floats:
     """(N, C)"""
-    values: Floats = np.exp(np.float32(sharpness) * (unit(centred) @ centres.T - 1))
-    return values
+    return np.asarray(np.exp(np.float32(sharpness) * (unit(centred) @ centres.T - 1)))
+
+
+def crowding(others: Floats, usual: float) -> Floats:
+    """By the number of a picture's other tags. One with none may show something else, so that counts only a little."""
+    return np.asarray(np.maximum(others / np.float32(usual), FEWEST_TAGS) - 1)
 
 
 def indicators(lists: Sequence[Collection[str]], places: dict[str, int], values: Floats) -> Sparse:
@@ -90,6 +94,9 @@ class Estimator:
     """(D, M) the direction of each word's name, or for a taught word of its examples too."""
     slopes: Floats
     """A calibration of the picture's regression and the name."""
+    rivalry: Floats
+    """(M,) the slope for a picture's crowding. It is 0 for all but the learned tags."""
+    usual_tags: float
     name_keys: list[list[str]]
     unproven: Floats
     """(M,) 1 for the name of a place or a person that held-out images do not show to be visible."""
@@ -109,6 +116,8 @@ class Estimator:
     def joined(self, regressions: Sequence[Floats], centred: Floats, records: Sequence[Record]) -> Floats:
         """The log-odds from the values of the picture's regression, and of each correction's."""
         logits = calibrated([softened(regressions[0], self.knee), centred @ self.names], self.slopes)
+        chances = sigmoid(logits) * (self.rivalry != 0)
+        logits += self.rivalry * crowding(chances.sum(axis=1, keepdims=True) - chances, self.usual_tags)
         is_read = records and (self.corrections or self.unproven.any())
         mentions = self.mentions([record.text for record in records]) if is_read else np.zeros_like(logits)
         for correction, found in zip(self.corrections, regressions[1:], strict=True):
@@ -135,7 +144,7 @@ class Estimator:
 
     def keeping(self, words: Indices, tree: Indices) -> Self:
         """Only these words, in this order, with their own tree."""
-        cut = {name: getattr(self, name)[..., words] for name in ("looks", "is_tag", "names", "slopes", "unproven")}
+        cut = {n: getattr(self, n)[..., words] for n in ("looks", "is_tag", "names", "slopes", "rivalry", "unproven")}
         # `take` keeps the rows contiguous. Otherwise each sparse product would first copy them all.
         kept = [replace(c, weights=c.weights.take(words, 1), slopes=c.slopes[:, words]) for c in self.corrections]
         return replace(self, **cut, name_keys=[self.name_keys[word] for word in words], tree=tree, corrections=kept)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from psm_es.model.calibration import Entries, calibrated, fit_slopes
-from psm_es.model.estimator import Correction, Estimator, Record, closeness, softened, tf_idf
+from psm_es.model.estimator import Correction, Estimator, Record, closeness, crowding, softened, tf_idf
 from psm_es.model.held_out import Groups
 from psm_es.model.metrics import word_skill
 from psm_es.model.names import top_mean
@@ -127,12 +127,28 @@ class _Steps:
         slopes[:-1] *= spread
         self.estimator = Estimator(
             *(centres, settings.sharpness, settings.knee, weights, leverages, seen.kind),
-            *(seen.names, slopes, seen.data.name_keys, np.zeros(words, np.float32)),
+            *(seen.names, slopes, *self._rivalry(), seen.data.name_keys, np.zeros(words, np.float32)),
         )
+
+    def _rivalry(self) -> tuple[Floats, float]:
+        """Some owners give a picture only so many tags, so each is less likely where others are. One Newton step."""
+        at, some = self._tags_of(self.seen.speaks[:, 1])
+        chances, weights = sigmoid(self.logits[at]), some.weights / self.seen.data.represents[some.rows]
+        others = np.bincount(some.rows, weights * chances)[some.rows] - chances
+        curvature, errors = weights * chances * (1 - chances), weights * (some.labels - chances)
+        crowded = crowding(others, usual := float((curvature @ others + 1) / (curvature.sum() + 1)))
+        slope = errors @ crowded / (curvature @ crowded**2 + self.settings.rivalry_precision)
+        self.logits[at] += slope * crowded
+        return np.float32(slope) * self.seen.is_tag, usual
+
+    def _tags_of(self, images: Mask) -> tuple[Indices, Entries]:
+        at = np.flatnonzero(images[self.entries.rows] & self.seen.is_tag[self.entries.words])
+        return at, self.entries.only(at)
 
     def correct_by(self, part: int) -> None:
         """A part of the records, if it pays. For tags alone: any other word is taken from that very text."""
-        seen, settings, lists = self.seen, self.settings, [record[part] for record in self.seen.data.records]
+        seen, data, settings = self.seen, self.seen.data, self.settings
+        lists = [record[part] for record in data.records]
         fitted = seen.speaks[:, 1] & ([bool(each) for each in lists] or False)
         if fitted.sum() < LEAST_RECORDS:
             return
@@ -140,16 +156,14 @@ class _Steps:
         keys = sorted(uses, key=lambda key: (-uses[key], key))[: min(settings.keys, self.room)]
         idf = np.log(fitted.sum() / np.array([uses[key] for key in keys])).astype(np.float32)
         features = tf_idf(lists, {key: place for place, key in enumerate(keys)}, idf)
-        is_tag = seen.is_learned & seen.data.by_tags
-        ridge = Ridge(lambda rows: features[rows].toarray(), fitted, seen.data.labels(is_tag), settings.text_penalty)
+        ridge = Ridge(lambda rows: features[rows].toarray(), fitted, data.labels(seen.is_tag), settings.text_penalty)
 
-        at = np.flatnonzero(fitted[self.entries.rows] & is_tag[self.entries.words])
-        some = self.entries.only(at)
+        at, some = self._tags_of(fitted)
         mentions = _at(some, lambda rows: self.estimator.mentions([lists[row] for row in rows]))
         estimates = [self.logits[at], softened(_at(some, ridge.left_out), settings.knee), mentions]
-        slopes = fit_slopes(some, estimates, CORRECTION_PRIOR, np.zeros(len(is_tag)), seen.examples, settings)
+        slopes = fit_slopes(some, estimates, CORRECTION_PRIOR, np.zeros(len(seen.kind)), seen.examples, settings)
         slopes[2] *= part  # Only the text has mentions.
-        slopes = np.where(is_tag, slopes, np.eye(len(slopes), 1, dtype=np.float32))
+        slopes = np.where(seen.is_tag, slopes, np.eye(len(slopes), 1, dtype=np.float32))
         logits = calibrated(estimates, slopes[:, some.words])
         correction = Correction(part, keys, idf, ridge.weights, slopes)
         corrected = replace(self.estimator, corrections=[*self.estimator.corrections, correction])

@@ -65,11 +65,8 @@ def finish(fitted: Draft, data: TrainingSet, words: Indices, seed: int) -> Fit:
     left_out = np.maximum(1 - held_out.completeness(groups), LEAST_LEFT_OUT).astype(np.float32)
     weighs_text = data.by_tags & ~data.taught & any(each.part for each in fitted.estimator.corrections)
     probabilities = sigmoid(fitted.log_odds(_some(data, seed))[:, words])
-    scale = replace(
-        measure_scale(Prediction(probabilities, probabilities, np.log(probabilities)), cut_offs, True),
-        left_out=left_out,
-        weighs_text=weighs_text,
-    )
+    scale = measure_scale(Prediction(probabilities, probabilities, np.log(probabilities)), cut_offs, True)
+    scale = replace(scale, left_out=left_out, weighs_text=weighs_text)
     quality = held_out.quality(groups, (data.counts >= STATED).sum(axis=0) > 1)
     return Fit(model, scale, fitted.jargon[words], quality, fitted.skill[words], fitted.plausibility[:, words])
 
@@ -79,7 +76,7 @@ def fit_chapter(data: TrainingSet, seed: int = 0, concepts: int | None = None) -
     labelled = np.flatnonzero(data.counts.sum(axis=1))
     if len(labelled) < 2:
         raise PsmError("The chapter's model needs at least two different images with words. Use the default model.")
-    mean, centred, variances, axes = vars(Geometry.of(data.embeddings)).values()
+    mean, centred, variances, axes = Geometry.of(data.embeddings)
     kept = slice(min(chapter.DIMENSIONS, max(1, len(labelled) // 10)))
     projection = axes[:, kept] / np.sqrt(shrunk(variances[kept], 0.01))
     features, counts = (centred[labelled] @ projection).astype(np.float64), data.counts[labelled]

@@ -26,8 +26,7 @@ def completeness(groups: Groups) -> Floats:
         found = np.take_along_axis(truth, np.argsort(-scores, axis=0)[: surest.max(initial=1)], axis=0)
         given = given + (found & (np.arange(len(found))[:, None] < surest)).sum(axis=0)
         tried = tried + surest
-    shares: Floats = given / (tried + 1)
-    return shares
+    return np.asarray(given / (tried + 1))
 
 
 def phrase_gains(groups: Groups, phrases: Mapping[int, list[int]], skill: Floats) -> Floats:

@@ -20,8 +20,7 @@ def average_precisions(scores: Floats, truth: Mask) -> Floats:
     """(words,), for words that some image has."""
     hits = ranked(scores, truth)
     precisions = hits.cumsum(axis=0) / np.arange(1, len(hits) + 1)[:, None]
-    averages: Floats = (precisions * hits).sum(axis=0) / np.maximum(hits.sum(axis=0), 1)
-    return averages
+    return np.asarray((precisions * hits).sum(axis=0) / np.maximum(hits.sum(axis=0), 1))
 
 
 def mean_average_precision(scores: Floats, truth: Mask) -> float:

@@ -7,6 +7,7 @@ N images, L features, M words, K concepts.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,7 @@ class Mixture:
         if self.covariances.ndim == 0:
             variance = float(self.covariances)
             squares = (features**2).sum(axis=1)[:, None] - 2 * features @ self.means.T + (self.means**2).sum(axis=1)
-            shared: Floats = -(squares / variance + constant + features.shape[1] * np.log(variance).item()) / 2
-            return shared
+            return np.asarray(-(squares / variance + constant + features.shape[1] * np.log(variance).item()) / 2)
         columns = []
         for mean, root in zip(self.means, np.linalg.cholesky(self.covariances), strict=True):
             whitened = (features - mean) @ np.linalg.inv(root).T
@@ -44,8 +44,7 @@ class Mixture:
 
     def log_joint(self, features: Floats) -> Floats:
         """(N, K) log P(z) p(f|z)."""
-        joint: Floats = self.log_densities(features) + np.log(self.priors + TINY)
-        return joint
+        return np.asarray(self.log_densities(features) + np.log(self.priors + TINY))
 
     def posteriors(self, features: Floats) -> Floats:
         """(N, K) P(z|f), 7.7."""
@@ -64,8 +63,7 @@ class Rules:
     """Added to each covariance's diagonal."""
 
 
-@dataclass(frozen=True)
-class Statistics:
+class Statistics(NamedTuple):
     """What the M-step needs from the images. Those of two blocks add up."""
 
     log_likelihood: float
@@ -75,11 +73,6 @@ class Statistics:
     squares: Floats
     word_counts: Floats
     wordless_mass: Floats
-
-    def __add__(self, other: "Statistics") -> "Statistics":
-        return Statistics(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
 
 
 def expect(mixture: Mixture, images: tuple[Floats, Sparse], rules: Rules) -> Statistics:
@@ -127,8 +120,8 @@ def iterate(mixture: Mixture, features: Floats, counts: Sparse, rules: Rules) ->
     parts = [(features[rows], counts[rows]) for rows in blocks(len(features), BLOCK)]
     while True:
         jobs = (delayed(expect)(mixture, part, rules) for part in parts)
-        total, *others = Parallel(-1 if len(parts) > 1 else 1, prefer="threads")(jobs)
-        total = sum(others, total)
+        found = Parallel(-1 if len(parts) > 1 else 1, prefer="threads")(jobs)
+        total = Statistics._make(map(sum, zip(*found, strict=True)))
         yield mixture, total.log_likelihood
         mixture = maximise(mixture, total, rules)
 
@@ -138,8 +131,7 @@ def start(features: Floats, words: int, concepts: int, covariances: Floats, rng:
     norms = (features**2).sum(axis=1)
 
     def distances(centres: Floats) -> Floats:
-        squares: Floats = np.maximum(norms[:, None] - 2 * features @ centres.T + (centres**2).sum(axis=1), 0)
-        return squares
+        return np.asarray(np.maximum(norms[:, None] - 2 * features @ centres.T + (centres**2).sum(axis=1), 0))
 
     chosen = [int(rng.integers(len(features)))]
     nearest = distances(features[chosen])

@@ -24,14 +24,12 @@ def softmax(log_values: Floats) -> Floats:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    probabilities: Floats = 1 / (1 + np.exp(-np.clip(logits, -40, 40)))
-    return probabilities
+    return np.asarray(1 / (1 + np.exp(-np.clip(logits, -40, 40))))
 
 
 def shrunk(variances: Floats, shrinkage: float) -> Floats:
     """Pulled toward their mean, and never zero, so that identical images still give an invertible covariance."""
-    pulled: Floats = (1 - shrinkage) * variances + shrinkage * variances.mean() + 1e-9
-    return pulled
+    return np.asarray((1 - shrinkage) * variances + shrinkage * variances.mean() + 1e-9)
 
 
 def log_loss(logits: Floats, labels: Floats) -> Floats:
@@ -39,12 +37,11 @@ def log_loss(logits: Floats, labels: Floats) -> Floats:
 
 
 def logistic(
-    design: Floats, labels: Floats, weights: Floats, prior: Floats, precision: Floats, groups: Indices | None = None
+    design: Floats, labels: Floats, weights: Floats, prior: Floats, precision: Floats, groups: Indices
 ) -> Floats:
     """The most probable coefficients (G, F) for each group of the rows of `design`, under a Gaussian `prior` (G, F)."""
     from scipy.sparse import csr_array
 
-    groups = np.zeros(len(design), int) if groups is None else groups
     summed = csr_array((weights, (groups, np.arange(len(design)))), (len(prior), len(design)))
 
     def tried(coefficients: Floats) -> tuple[Floats, Floats]:

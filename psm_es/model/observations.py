@@ -29,7 +29,7 @@ class Observations:
     def __init__(self, data: TrainingSet, geometry: Geometry, settings: Settings) -> None:
         self.data, self.centred, self.rng = data, geometry.centred, np.random.default_rng(settings.seed)
         self.is_learned = (data.counts.sum(axis=0) > 0) & ~data.taught
-        self.labels = data.labels(self.is_learned)
+        self.is_tag, self.labels = self.is_learned & data.by_tags, data.labels(self.is_learned)
         self.examples = (self.labels > 0).sum(axis=0)
         self.kind = data.by_tags.astype(int)
         has_words = [self.is_learned[self.kind == kind].any() for kind in (0, 1)]

@@ -47,5 +47,4 @@ def _best_thresholds(prediction: Prediction) -> Floats:
     """(M,) F1 is highest at half of its highest value, which calibrated probabilities give without any labels."""
     found = np.sort(prediction.probabilities, axis=0)[::-1].cumsum(axis=0)
     f1 = 2 * found / (np.arange(1, len(found) + 1)[:, None] + found[-1])
-    thresholds: Floats = np.clip(f1.max(axis=0) / 2, *HIT_RANGE).astype(np.float32)
-    return thresholds
+    return np.asarray(np.clip(f1.max(axis=0) / 2, *HIT_RANGE).astype(np.float32))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,8 +17,7 @@ CONFIDENT = 0.5
 MAX_LIKELY = 128
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     concepts: Floats
     """(N, K) P(z|f)."""
     probabilities: Floats
@@ -46,7 +45,6 @@ class Scale:
     """What a prediction is multiplied by where the owner tagged the image and left this tag out."""
     picture_order: float = 1.0
     """What an owner's word gains where the picture certainly shows it too."""
-
     kept: int = 48
     """How many words a document keeps a score for, apart from likely ones."""
     weighs_text: Mask | None = None

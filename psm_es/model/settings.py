@@ -29,7 +29,8 @@ class Settings:
 
     pooled_precision: float = 100.0
     word_precision: float = 35.0
-    """Of the priors on the calibration's slopes: for all words, and for each word around those."""
+    rivalry_precision: float = 5.0
+    """Of the priors on the calibration's slopes: for all words, for each word around those, and for crowding."""
 
     name_slope: float = 4.0
     name_bias: float = -0.3

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from psm_es.model.metrics import word_skill
-from psm_es.model.numerics import logistic, sigmoid
+from psm_es.model.numerics import sigmoid
 from psm_es.model.settings import Settings
 from psm_es.model.training_set import Geometry, TrainingSet
 from psm_es.vectors import Floats, unit
@@ -83,7 +84,6 @@ def _means(pictures: Floats) -> tuple[Floats, Floats]:
 
 
 def _shift(logits: Floats, confirmed: int) -> float:
-    """The change of bias that people's verdicts ask for. The first logits are of images that they confirmed."""
-    labels, ones = (np.arange(len(logits)) < confirmed).astype(np.float32), np.ones(len(logits))
-    with_slope_held = np.array([[0, 1]]), np.array([1, 1e9])
-    return float(logistic(np.stack([ones, logits], 1), labels, ones, *with_slope_held)[0, 0])
+    """The most probable change of bias, under a standard normal prior, where so many of these were confirmed."""
+    bounds = -len(logits) - 1, confirmed + 1
+    return float(brentq(lambda shift: sigmoid(logits + shift).sum() - confirmed + shift, *bounds))

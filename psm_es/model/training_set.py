@@ -1,8 +1,9 @@
 """What a model is fitted to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,8 +44,6 @@ class TrainingSet:
     """(M, D) the text tower's vector for each word."""
     everyday: Floats | None = None
     """The same for the built-in words."""
-    phrases: Mapping[int, list[int]] = field(default_factory=dict)
-    """Each phrase of running text whose words are all among the M, with those words."""
     records: Sequence[Record] = ()
     """For each image, or for none."""
     tree: Indices = field(default_factory=lambda: np.zeros((0, 2), int))
@@ -67,8 +66,7 @@ class TrainingSet:
         return labels
 
 
-@dataclass(frozen=True)
-class Geometry:
+class Geometry(NamedTuple):
     """The training images around their mean."""
 
     mean: Floats

@@ -20,7 +20,9 @@ def blank_generation(pointer: Pointer) -> Generation:
     no_vectors = np.zeros((0, space.dimensions), np.float32)
     mixture = Mixture(np.ones(1), np.zeros((1, 1)), np.ones(()), np.zeros((1, 0)))
     empty = np.zeros((0, 0), np.float32)
-    estimator = Estimator(no_vectors, 1, 1, empty, np.zeros((0, 2)), no_rows, no_vectors.T, np.zeros((3, 0)), [], none)
+    estimator = Estimator(
+        no_vectors, 1, 1, empty, np.zeros((0, 2)), no_rows, no_vectors.T, np.zeros((3, 0)), none, 1, [], none
+    )
     values = parts(
         SemanticModel(centre, centre[:, None], mixture, estimator),
         Scale(none, none, none, none, none),

@@ -100,7 +100,6 @@ def training_set(
         tree=vocabulary.tree,
         names=_read_twice(names, vocabulary, progress),
         everyday=names.everyday(),
-        phrases=vocabulary.phrases,
     )
 
 
@@ -142,7 +141,10 @@ def fit_sample(
         return vocabulary, data, fit_chapter(data, options.seed, options.concepts)
     settings = Settings(seed=options.seed)
     drafted, words = draft(data, settings), np.arange(len(vocabulary.labels))
-    unskilled, gains = ~(drafted.skill >= LEAST_SKILL), phrase_gains(drafted.held_out, data.phrases, drafted.skill)
+    unskilled, gains = (
+        ~(drafted.skill >= LEAST_SKILL),
+        phrase_gains(drafted.held_out, vocabulary.phrases, drafted.skill),
+    )
     failed = vocabulary.from_text & (unskilled | (gains < LEAST_PHRASE_GAIN))
     is_everywhere = (vocabulary.counts > 0).sum(axis=0) > max(
         BOOKKEEPING_SHARE * len(sample.pictures), BOOKKEEPING_LEAST

@@ -47,6 +47,7 @@ class Vocabulary:
     from_text: Mask
     """Words that only running text vouches for, and that must show that they can be seen."""
     phrases: dict[int, list[int]]
+    """Each phrase of running text whose words are all in the vocabulary, with those words."""
     by_tags: Mask
     tagged: Mask
     proper: Mask

@@ -101,6 +101,19 @@ def test_tagging_only_two_subjects_does_not_name_everything_else():
     assert confident[truth[500:, :2]].mean() > 0.6
 
 
+def test_tags_compete_only_where_the_owner_gives_so_many():
+    rng = np.random.default_rng(0)
+    embeddings, truth, _ = world(images=2500, noise=0.15)
+    order = truth * rng.random(truth.shape)
+    two_at_most = truth & (order >= np.sort(order, axis=1)[:, [-2]])
+    unlimited, limited = (fit_default(training(embeddings, tags)).model.estimator for tags in (truth, two_at_most))
+    assert limited.rivalry.max() < min(unlimited.rivalry.min(), 0) - 0.2
+    centred = embeddings - embeddings.mean(axis=0)
+    change = limited.log_odds(centred) - replace(limited, rivalry=0 * limited.rivalry).log_odds(centred)
+    assert change[truth.sum(axis=1) >= 4].mean() < 0 < change[truth.sum(axis=1) == 1].mean()
+    assert change.max() < 0.5
+
+
 def test_a_taught_word_spreads_from_five_examples():
     embeddings, truth, _ = world(noise=0.1)
     tags = truth.copy()
@@ -153,7 +166,7 @@ def test_degenerate_collections_give_a_model_or_a_message(seed, fit):
         assert "two different images with words" in str(error)
         return
     prediction = fitted.model.predict(np.concatenate([embeddings, unit(rng.normal(size=(3, DIMENSIONS)))]))
-    arrays = [*vars(prediction).values(), *vars(fitted.scale).values()]
+    arrays = [*prediction, *vars(fitted.scale).values()]
     assert all(np.isfinite(values).all() for values in arrays if values is not None)
     np.testing.assert_allclose(prediction.concepts.sum(axis=1), 1, rtol=1e-4)
 
@@ -205,7 +218,7 @@ def test_each_column_of_a_joint_regression_is_its_own_regression(seed):
     prior, precision = np.append(np.zeros(7), 1)[None], np.append(np.full(7, 0.5), 1e9)
     for column in range(4):
         design = np.column_stack([features, np.ones(300), offsets[:, column]])
-        own = logistic(design, labels[:, column], np.ones(300), prior, precision)
+        own = logistic(design, labels[:, column], np.ones(300), prior, precision, np.zeros(300, int))
         np.testing.assert_allclose(found[:, column], own[0, :7], atol=0.08)
 
 
