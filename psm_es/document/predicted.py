@@ -134,7 +134,7 @@ def _predict(documents: Sequence[Document], generation: Generation) -> tuple[Pre
         counts = np.maximum(sizes[rows], 1)
         each = generation.model.predict(vectors, [records[row] for row in np.repeat(rows, counts)])
         starts = counts.cumsum() - counts
-        parts.append([np.maximum.reduceat(v, starts) if len(v) > len(rows) else v for v in vars(each).values()])
+        parts.append([np.maximum.reduceat(v, starts) if len(v) > len(rows) else v for v in each])
     prediction = Prediction(*map(np.concatenate, zip(*parts, strict=True)))
     prediction.concepts[sizes == 0] = prediction.probabilities[sizes == 0] = 0
     prediction.log_scores[sizes == 0] = generation.scale.floors
