@@ -22,6 +22,7 @@ DEPTH = 1000
 """The hits that F1 counts."""
 GAINS = 1 / np.log2(np.arange(2, 12))
 HELD_OUT_CAPTIONS = 100
+SPECIALISED_QUERIES = 250
 
 
 class QuerySet(NamedTuple):
@@ -54,6 +55,8 @@ def for_fitting(data):
         *_from_captions(flickr),
         _demo(),
         *map(_from_tags, (data / "fashion", data / "corel5k")),
+        _specialised("catalogue", fashion.rows, lambda row: row["title"].lower()),
+        _specialised("gallery", tate.rows, lambda row: f"a picture of {_listed(row['tags'][:6])}"),
     ]
 
 
@@ -80,6 +83,24 @@ def _from_captions(flickr):
     texts = {row["id"]: " ".join(row["captions"]).lower() for row in rows}
     untagged = QuerySet("untagged", list(map(without_words, rows)), named_queries("flickr8k", texts))
     return QuerySet("newsroom", half, sentences), QuerySet("agency", tagged, sentences), untagged
+
+
+def _specialised(name, rows, caption_of):
+    """Pictures that the encoder knows less well than their owner does. A third lack their caption, which is the query."""
+    rows = [row for row in rows if row["split"] == "train"]
+    random.Random(0).shuffle(rows)
+    captions = {row["id"]: caption_of(row) for row in rows}
+    bare = [{"id": row["id"], "path": row["path"], "split": "test"} for row in rows[: len(rows) // 3]]
+    others = [{"id": r["id"], "path": r["path"], "split": "train", "captions": [captions[r["id"]]]} for r in rows]
+    queries = [
+        judged("sentence", text, (row["id"] for row in bare if captions[row["id"]] == text)) | {"split": "test"}
+        for text in list(captions.values())[:SPECIALISED_QUERIES]
+    ]
+    return QuerySet(name, [*bare, *others[len(bare) :]], queries)
+
+
+def _listed(terms):
+    return ", ".join(term.split(",")[0].lower() for term in terms)
 
 
 def _nouns(caption):

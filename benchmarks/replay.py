@@ -63,7 +63,7 @@ class Replay(Engine):
 
     def _function_score(self, query, weight=1, max_boost=np.inf, boost_mode="multiply", min_score=-np.inf):
         factor = min(weight, max_boost)
-        scores = {"multiply": np.multiply, "sum": np.add}[boost_mode](self.scores(query), factor)
+        scores = {"multiply": np.multiply, "sum": np.add, "min": np.minimum}[boost_mode](self.scores(query), factor)
         return np.where(scores >= min_score, scores, np.nan)
 
     def _nearest(self, k, vector=None, query_vector=None, filter=(), **_):

@@ -189,8 +189,9 @@ def recall(mixed, queries):
         allowed[[int(example.id) for _, example in plan.examples if example.id]] = False
         if look := wanted.look:
             exact += look.similarity.weight * (next(cosines) - look.similarity.least) - look.good
+            most = np.log(look.surest / LEAST_PROBABILITY) if look.surest < 1 else None
             for column, weight in look.words.items():
-                exact += weight * np.maximum(log_probabilities[column] - np.log(LEAST_PROBABILITY), 0)
+                exact += weight * np.clip(log_probabilities[column] - np.log(LEAST_PROBABILITY), 0, most)
             allowed &= exact >= -wanted.allowance
             tolerance += 0.03 * sum(look.words.values())
         # An upload's copy comes first, whatever its points.

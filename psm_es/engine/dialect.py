@@ -32,6 +32,10 @@ def at_least(query: Json, points: float) -> Json:
     return {"function_score": {"query": query, "min_score": points}}
 
 
+def at_most(query: Json, points: float) -> Json:
+    return {"function_score": {"query": query, "weight": points, "boost_mode": "min"}}
+
+
 def feature_name(word: str) -> str:
     """OpenSearch indexes a feature with a dot in its name, and then never matches it."""
     return word.replace("%", "%25").replace(".", "%2E")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from psm_es.document import fields
-from psm_es.engine.dialect import NOTHING, Json, at_least, less
+from psm_es.engine.dialect import NOTHING, Json, at_least, at_most, less
 from psm_es.query.clauses import all_of, any_of, best_of, boolean, constant, none_of, weighted
 from psm_es.query.context import Context
 from psm_es.query.cutoff import ALLOWANCE, Branch, Plan, Reach
@@ -53,7 +53,7 @@ class Compiled:
         if self.span <= 0:
             return constant(self.query, 1)
         above = less(at_least(self.query, self.least), self.zero) if self.least else self.query
-        capped = {"function_score": {"query": weighted(above, 1 / self.span), "weight": 1, "boost_mode": "min"}}
+        capped = at_most(weighted(above, 1 / self.span), 1)
         # A caller's boost would reach the clauses inside, and move the cut-off. `boosting` applies it from outside.
         return {"boosting": {"positive": capped, "negative": NOTHING, "negative_boost": 1}}
 

@@ -20,7 +20,7 @@ from psm_es.query.context import Context
 from psm_es.query.examples import EncodedExample
 from psm_es.query.reader import Alternative, Query
 from psm_es.query.terms import Term
-from psm_es.query.vectors import Examples, VectorQuery, best_few, lack_of, vector_query
+from psm_es.query.vectors import SAME_PICTURE, Examples, VectorQuery, best_few, lack_of, vector_query
 from psm_es.vectors import quantise
 
 DEFAULT_STRICTNESS = 0.5
@@ -29,7 +29,6 @@ LOOSER = 0.25
 ALLOWANCE = -math.log(HIT_RANGE[1])
 STRICTNESS_RANGE = 16.0
 """From strictness 0 to 1, the allowance shrinks by this factor, or by its root where a look decides."""
-SAME_PICTURE = 0.98
 LEAST_MARGIN = 0.01
 """For a collection whose pictures are all alike."""
 HEAD = 60
@@ -55,6 +54,7 @@ class Look:
 
     similarity: Similarity
     words: Mapping[int, float]
+    surest: float
     good: float
     """The points of the best few pictures, or those that it would take if the subject is absent."""
     best: float
@@ -189,6 +189,7 @@ def _look(
     margin = max(margin, LEAST_MARGIN)
     if factor > 1 and share < 1:
         good = best_few(points[among], share)
+    lack -= asked.is_worded * float(points.max() - products.max()) / weights.text
     if lack > 0:
         good = float(points.max()) + weights.text * lack + margin * (1 + len(terms))
 
@@ -211,4 +212,4 @@ def _look(
     depths = depth_for(line), min(depth_for(last_of_head), round(DEEPEST_HEAD * math.sqrt(context.pointer.documents)))
     similarity = Similarity(quantise(asked.vector), gain * length, lowest / length)
     words = {column: gain * weight for column, weight in asked.words.items()}
-    return Look(similarity, words, gain * (good - lowest), gain * (highest - lowest), lack > 0, *depths)
+    return Look(similarity, words, asked.surest, gain * (good - lowest), gain * (highest - lowest), lack > 0, *depths)

@@ -29,7 +29,7 @@ class Interpretation:
     is_ordered: bool = False
     """Whether the description only orders the hits."""
     mentioned: Sequence[int] = ()
-    """The tags that stand in the description, by their columns."""
+    """The model's words that stand in the description, by their columns."""
     unseen: Sequence[Term] = ()
     """The terms that the description leaves out."""
     support: float = 1.0
@@ -87,14 +87,14 @@ def interpretation(tokens: Tokens, candidates: Sequence[Candidate], context: Con
 
     aside = [tokens[place] for place in sorted(_places(reading.of_kind(Kind.ASIDE)))]
     loose = _places(reading.of_kind(Kind.ASIDE, Kind.DESCRIBED)) - _places(c for c in candidates if c.kind in TERMS)
-    labels = (each for each in candidates if each.kind is Kind.LABEL and hidden.isdisjoint(each.span))
+    named = (each for each in candidates if hidden.isdisjoint(each.span))
     lead = _lead(reading, [], candidates, context)
     return Interpretation(
         tokens,
         terms,
         description="".join(visible).strip(" ,") if context.reads_text and (reading.described or is_open) else "",
         is_described=bool(reading.described),
-        mentioned=[column for each in labels for column in each.words],
+        mentioned=list(dict.fromkeys(column for each in named for column in each.words)),
         unseen=[term for each, term in zip(chosen, terms, strict=True) if each in unseen],
         support=support,
         lead=lead,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from psm_es.document import fields
 from psm_es.document.predicted import BELIEF_POWER, MENTIONED
-from psm_es.engine.dialect import Json, less, more
+from psm_es.engine.dialect import Json, at_most, less, more
 from psm_es.query.clauses import best_of, boolean, constant, none_of
 from psm_es.query.context import Context
 from psm_es.query.cutoff import Look, Reach
@@ -93,6 +93,8 @@ def look_parts(
     for column, weight in look.words.items():
         floor = max(scale.certain(column) + math.log(LEAST_PROBABILITY), 0)
         query, best = less(_feature(column, weight, context), weight * floor), weight * (scale.certain(column) - floor)
+        if look.surest < 1:
+            query = at_most(query, best := best + weight * math.log(look.surest))
         kind = "example word" if examples else "word"
         words.append(Part(kind, context.lexicon.labels[column], query, best, words=[column], is_optional=True))
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from psm_es.model.semantic import CONFIDENT
 from psm_es.query.context import Context
 from psm_es.query.examples import EncodedExample
 from psm_es.query.syntax import Part
@@ -14,6 +15,7 @@ from psm_es.store.landmarks import LEAST_PROBABILITY, lift
 from psm_es.vectors import Floats, Mask, unit
 
 BEST_FEW = 5
+SAME_PICTURE = 0.98
 MOST_WORDS = 12
 """That a description is expanded with, and that an example keeps."""
 
@@ -26,6 +28,10 @@ class VectorQuery:
     """Its vector is their weighted sum."""
     words: Mapping[int, float]
     """Each scores its weight times its log-probability above LEAST_PROBABILITY."""
+    surest: float
+    """A higher probability adds nothing."""
+    is_worded: bool
+    """Whether the words were typed, and so speak for the subject being there."""
 
     @cached_property
     def vector(self) -> Floats:
@@ -38,7 +44,7 @@ class VectorQuery:
         points = products.copy()
         for column, weight in self.words.items():
             rows, probabilities = landmarks.having(column)
-            points[rows] += weight * np.log(np.maximum(probabilities / LEAST_PROBABILITY, 1))
+            points[rows] += weight * np.log(np.clip(probabilities, LEAST_PROBABILITY, self.surest) / LEAST_PROBABILITY)
         return products, points
 
 
@@ -50,23 +56,20 @@ def vector_query(
     required: Sequence[Collection[int]],
     context: Context,
 ) -> VectorQuery:
-    """`mentioned` has the tags that stand in the text, and `required` the words of the query's terms."""
+    """`mentioned` has the model's words that stand in the text, and `required` the words of the query's terms."""
     weights, lexicon, landmarks = context.weights, context.lexicon, context.landmarks
     summands, words = list[tuple[float, Floats]](), defaultdict[int, float](float)
     named, average = {column for columns in required for column in columns}, lexicon.image_centre
     is_calibrated = context.generation.scale.thresholds is not None
+    typed = {column: 1.0 for column in mentioned if column not in named}
     if text:
         encoded, gain = context.encode(text), weights.text / lexicon.word_level
         centre = lexicon.text_centre if lexicon.query_centre is None else lexicon.query_centre
         centre = centre + average * lexicon.word_level / max(float(average @ average), 1e-6)
         summands += [(gain, encoded), (-gain * weights.centring, centre)]
         if is_calibrated:
-            direction = direction_of(encoded, context)
-            for column, share in expansion(direction, context).items():
+            for column, share in (typed or expansion(direction_of(encoded, context), context)).items():
                 words[column] += weights.text * weights.expansion * share * (column not in named)
-            # A tag that it names counts for the part of the text's vector that it explains.
-            for column, share in expansion(direction, context, mentioned).items() if mentioned else ():
-                words[column] += weights.tags * share**2 * (column not in named)
     summands += [(-weights.text * weights.negated / 2, direction_of(context.encode(e), context)) for e in unwanted]
     for part, example in examples:
         # A negated example pushes against what sets it apart, not against being a picture at all.
@@ -77,7 +80,9 @@ def vector_query(
         if is_calibrated and not part.negated:
             for column, share in _example_words(example, landmarks.showing(required), named, context).items():
                 words[column] += part.weight * share * (weights.tags if lexicon.tags else weights.expansion)
-    return VectorQuery(summands, {column: weight for column, weight in words.items() if weight > 0})
+    # People describe one picture in different words, so the owner's own say no more than a confident guess.
+    surest = 1.0 if examples else CONFIDENT
+    return VectorQuery(summands, {column: each for column, each in words.items() if each > 0}, surest, bool(typed))
 
 
 def direction_of(encoded: Floats, context: Context) -> Floats:
@@ -117,16 +122,24 @@ def best_few(points: Floats, share: float = 1.0) -> float:
 
 
 def _example_words(example: EncodedExample, asked: Mask, named: set[int], context: Context) -> dict[int, float]:
-    """An example's words, by their TF-IDF squared. One gives way as far as the `asked` images seldom have it."""
+    """An example's words, by the square of their TF-IDF times how much like it the other pictures with the word look.
+
+    One gives way as far as the `asked` images seldom have it.
+    """
     lexicon, landmarks = context.lexicon, context.landmarks
     # Where the owner has tags, they say what a picture is of. Running text adds brands and the like.
     columns = np.array(lexicon.tag_words or range(len(lexicon.labels)), int)
-    shares = {}
+    cosines = landmarks.products(example.vector)
+    nearness = cosines - landmarks.products(lexicon.image_centre)
+    nearness = (nearness - nearness.sum() / max(len(nearness), 1)) * (cosines < SAME_PICTURE)
+    telling, shares = 0.0, {}
     for column in columns[np.argsort(-example.beliefs[columns])[:MOST_WORDS]].tolist():
         if column not in named and example.beliefs[column] > LEAST_PROBABILITY:
             has = landmarks.showing([[column]])
             idf = np.log((len(has) + 1) / (np.count_nonzero(has) + 1))
-            shares[column] = float(example.beliefs[column] * idf * min(lift(has, asked), 1)) ** 2
+            value, others = float(example.beliefs[column] * idf * min(lift(has, asked), 1)), nearness[has & asked]
+            shares[column] = (value * max(float(others.sum()) / (len(others) + 1), 1e-6)) ** 2
+            telling += value**2
     # Words that together could not single out a picture count for less.
-    total = max(sum(shares.values()), np.log(len(asked) + 2))
-    return {column: share / total for column, share in shares.items()}
+    whole, total = min(telling / np.log(len(asked) + 2), 1), sum(shares.values())
+    return {column: whole * share / total for column, share in shares.items() if share}

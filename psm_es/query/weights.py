@@ -48,9 +48,9 @@ class Weights:
     negated: float
     """Of an unwanted example or description, against a wanted one."""
     expansion: float
-    """Of the words that a description is expanded with."""
+    """Of each of the model's words in a description. If it has none, they are the nearest, which share this."""
     tags: float
-    """Of the tags that an example has, or that stand in a description, all together."""
+    """Of the tags that an example has, all together."""
     margin: float
     """A description's hits lie within this many standard deviations of the best few pictures."""
     example_cut: float
