@@ -50,7 +50,7 @@ def text(data):
 def write_video(path, frames, size, rate, **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=rate, options={"preset": "veryfast", **options})
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())

@@ -34,7 +34,7 @@ def write_video(path, scenes, seconds=2, codec="libx264", rate=5, size=(256, 192
     with av.open(str(path), "w", options={"movflags": "use_metadata_tags"}) as container:
         container.metadata.update(said)
         stream = container.add_stream(codec, rate=rate, options=options or {})
-        stream.width, stream.height = size
+        stream.cctx.width, stream.cctx.height = size
         if turn:
             stream.set_display_rotation(turn)
         for scene in scenes:

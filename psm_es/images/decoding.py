@@ -183,16 +183,21 @@ def _decode_unterminated(data: bytes, side: int, max_pixels: int) -> Picture:
 
 def _decode_jxl(data: bytes, side: int, max_pixels: int) -> Picture:
     try:
-        from pillow_jxl.JpegXLImagePlugin import JXLImageFile
+        from pillow_jxl import Decoder
     except ImportError as error:
         raise BadImage("JPEG XL needs the jxl extra; in the checkout: pip install '.[jxl]'") from error
 
     width, height = jxl_size(data)
     _check_pixels(width, height, max_pixels)
-    with _huge_turn if width * height > _HUGE_PIXELS else nullcontext(), JXLImageFile(io.BytesIO(data)) as image:
+    with _huge_turn if width * height > _HUGE_PIXELS else nullcontext():
+        # Not the library's Pillow plugin, which fails from Pillow 13.1.
+        is_jpeg, info, pixels, profile, _ = Decoder()(data)
         # The decoder turns the picture, unless it gives back the JPEG that the file was made from.
-        orientation = _orientation(image, data) if image.jpeg else 1
-        return _upright(to_srgb(image, max(1, min(image.size) // (2 * side))), *image.size, orientation)
+        if not is_jpeg:
+            image = Image.frombytes(info.mode.replace("F;16", "F"), (info.width, info.height), pixels)
+            image.info["icc_profile"] = bytes(profile)
+            return Picture(to_srgb(image, max(1, min(image.size) // (2 * side))), *image.size)
+    return _decode(bytes(pixels), side, max_pixels)
 
 
 def _decode_raw(data: bytes, side: int, max_pixels: int) -> Picture:

@@ -7,6 +7,7 @@ from typing import IO
 import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
+from ftfy.fixes import fix_surrogates
 from PIL import Image
 
 from psm_es.errors import BadImage
@@ -29,16 +30,16 @@ _OPTIONS = {"format_whitelist": "mov,matroska", "protocol_whitelist": "none", "e
 
 
 def read(file: IO[bytes], seconds: Sequence[float], side: int) -> Contents:
-    with av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace") as container:
+    with av.open(file, "r", container_options=_OPTIONS) as container:
         # A song's cover is a stream too.
         moving = (each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic)
         if not (stream := next(moving, None)):
             raise BadImage("this video has no picture")
         length = (container.duration or 0) / av.time_base
-        if length > MAX_SECONDS or stream.width * stream.height > MAX_PIXELS:
+        if length > MAX_SECONDS or stream.cctx.width * stream.cctx.height > MAX_PIXELS:
             raise BadImage(f"too large: over the limit of {MAX_SECONDS // 3600} hours or 8K")
-        stream.thread_type, stream.codec_context.thread_count = "AUTO", THREADS
-        said = {name.lower(): value for name, value in container.metadata.items()}
+        stream.cctx.thread_type, stream.cctx.thread_count = "AUTO", THREADS
+        said = {name.lower(): fix_surrogates(value) for name, value in container.metadata.items()}
         if seconds:
             return Contents([part for at in seconds for part in _frame_at(container, stream, at, side)], said)
         return Contents(choose_frames(_samples(container, stream, length, side)), said)
@@ -59,13 +60,13 @@ def _samples(container: InputContainer, stream: VideoStream, length: float, side
 
 def _frames(container: InputContainer, stream: VideoStream, length: float) -> Iterator[av.VideoFrame]:
     """Packets are held back until it is known how soon the next keyframe comes."""
-    is_small = length * float(stream.average_rate or 30) * stream.width * stream.height <= FEW_PIXELS
+    is_small = length * float(stream.average_rate or 30) * stream.cctx.width * stream.cctx.height <= FEW_PIXELS
     gap = max(KEYFRAME_GAP, KEYFRAME_SHARE * length) / float(stream.time_base or 1)
     held: list[av.Packet[VideoStream]] = []
     start = 0
 
     def decoded(skipping: str) -> Iterator[av.VideoFrame]:
-        stream.codec_context.skip_frame = "DEFAULT" if is_small else skipping  # type: ignore[assignment]
+        stream.cctx.skip_frame = "DEFAULT" if is_small else skipping  # type: ignore[assignment]
         for each in held if is_small or skipping != "NONKEY" else held[:1]:
             with suppress(av.InvalidDataError):
                 yield from stream.decode(each)

@@ -299,6 +299,6 @@ def test_a_jpeg_xl_file_that_was_a_jpeg_is_upright():
 
 def test_jpeg_xl_without_the_extra_names_it(monkeypatch):
     data = saved(quarters(), "JXL")
-    monkeypatch.setitem(sys.modules, "pillow_jxl.JpegXLImagePlugin", None)
+    monkeypatch.setitem(sys.modules, "pillow_jxl", None)
     with pytest.raises(BadImage, match=r"\.\[jxl\]"):
         decode(data)

@@ -52,6 +52,11 @@ def test_a_large_video_loses_no_scene_to_the_frames_that_are_skipped(tmp_path, m
         assert colours(video.read(file, (), 64).parts) == list(COLOURS) * 2
 
 
+def test_a_title_that_is_not_unicode_costs_only_its_letter(tmp_path):
+    data = write_video(tmp_path / "a.mkv", SCENES[:1], codec="mpeg4", title="Caf# night").read_bytes()
+    assert read_parts("video", data.replace(b"Caf#", b"Caf\xe9")).said["title"] == "Caf\ufffd night"
+
+
 def test_a_phones_rotation_is_applied(tmp_path):
     scene = Image.new("RGB", (256, 192), "blue")
     scene.paste("red", (0, 0, 128, 192))

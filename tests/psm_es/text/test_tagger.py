@@ -165,6 +165,7 @@ def test_a_bad_corpus_is_refused_with_its_fault(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [(b"junk", "Cannot read"), (gzip.compress(b"[]"), "Cannot read"), (gzip.compress(b'{"format":9}'), "format 9")],
+    ids=["junk", "list", "newer"],
 )
 def test_an_unreadable_tagger_file_names_the_remedy(content, message):
     user_file("de").parent.mkdir(parents=True)
