@@ -86,7 +86,7 @@ def _from_captions(flickr):
 
 
 def _specialised(name, rows, caption_of):
-    """Pictures that the encoder knows less well than their owner does. A third lack their caption, which is the query."""
+    """Pictures that the encoder knows less well than their owner. A third lack their caption, which is the query."""
     rows = [row for row in rows if row["split"] == "train"]
     random.Random(0).shuffle(rows)
     captions = {row["id"]: caption_of(row) for row in rows}

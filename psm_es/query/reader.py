@@ -21,7 +21,7 @@ from psm_es.query.rewriting import interpret
 from psm_es.query.scope import SMALL, Clause, Unit, clauses_of, tokens_in
 from psm_es.query.stated import in_title
 from psm_es.query.syntax import Part
-from psm_es.query.tokens import Token, Tokens, text_of, tidied, tokens_of
+from psm_es.query.tokens import Token, Tokens, request_length, text_of, tidied, tokens_of
 from psm_es.results import Step
 from psm_es.text.words import label
 
@@ -120,8 +120,8 @@ class _Reader:
         tokens = marked_private(tokens, context)
         operators = [candidate for generator in OPERATORS for candidate in generator(tokens, context)]
         if all(tokens[each.start].operator for each in operators):
-            wanted = self._interpreted([token for token in tokens if not token.operator])
-            return [Alternative(wanted, wanted.tokens, [each.clause for each in operators if each.clause])]
+            wanted, typed = self._interpreted([token for token in tokens if not token.operator])
+            return [Alternative(wanted, typed, [each.clause for each in operators if each.clause])]
         reading = best_reading(lattice(tokens, context, operators), len(tokens), context.weights)
         clauses = clauses_of(reading.path if reading else (), tokens, context)
         found = [self._alternative(clause) for clause in clauses]
@@ -151,8 +151,8 @@ class _Reader:
         self.steps.extend(step("set aside", unit.tokens[0].text) for unit in worded if unit.kind is Kind.OR)
         typed = [token for token in tokens_in(clause.units) if not token.operator]
         if any(unit.kind not in SMALL for unit in worded):
-            wanted = self._interpreted(tokens_in(worded))
-            return Alternative(wanted, wanted.tokens if len(worded) == len(clause.units) else typed, filters, unwanted)
+            wanted, mended = self._interpreted(tokens_in(worded))
+            return Alternative(wanted, mended if len(worded) == len(clause.units) else typed, filters, unwanted)
         # Function words beside a filter say nothing: `from the 1930s`. If the filter was set aside, nothing is left.
         return Alternative(Interpretation(() if filters or unwanted else typed), typed, filters, unwanted)
 
@@ -179,7 +179,9 @@ class _Reader:
                 self.steps.append(step("set aside", typed))
         return found
 
-    def _interpreted(self, tokens: Tokens) -> Interpretation:
-        found = interpret(tokens, self.context, self.has_example)
+    def _interpreted(self, tokens: Tokens) -> tuple[Interpretation, Tokens]:
+        """Of what they ask for, and all of them with any spelling mended."""
+        asking = request_length(tokens, self.context.language)
+        found = interpret(tokens[asking:], self.context, self.has_example)
         self.steps.extend(found.steps)
-        return found
+        return found, [*tokens[:asking], *found.tokens]

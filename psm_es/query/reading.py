@@ -25,7 +25,7 @@ class Reading:
         return Reading(
             (*self.path, candidate),
             self.priors + prior(candidate, weights),
-            self.terms + (kind in TERMS),
+            self.terms + (kind in TERMS and not candidate.is_named),
             self.described + (candidate.end - candidate.start) * (kind is Kind.DESCRIBED),
             self.function_words + (kind is Kind.FUNCTION_WORD),
         )

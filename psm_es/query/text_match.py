@@ -13,7 +13,7 @@ from psm_es.query.context import Context
 from psm_es.query.meanings.written import is_count
 from psm_es.query.stated import in_order, in_text, in_title, with_all
 from psm_es.query.titles import near_titles
-from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole, key_of
+from psm_es.query.tokens import Token, Tokens, function_words_in, is_whole, key_of, request_length
 from psm_es.text.matching import END, START, sequence
 
 MAX_TOKENS = 32
@@ -32,7 +32,7 @@ def text_match(tokens: Tokens, context: Context, least: float | None, is_open: b
     Unless it `is_open`, the collection's own words explain all of the text, so none is idle talk around a title.
     """
     weights, language = context.weights, context.language
-    tokens = [token for token in tokens if token.words][:MAX_TOKENS]
+    tokens = [token for token in tokens[request_length(tokens, language) :] if token.words][:MAX_TOKENS]
     small = function_words_in(tokens, language)
     clauses = [_has(tokens, place, context) for place in range(len(tokens))]
     rarities = [

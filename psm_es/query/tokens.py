@@ -4,12 +4,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import regex
 
 from psm_es.query.syntax import Part
-from psm_es.text.languages import LEADING, fillers
+from psm_es.text.languages import LEADING, REQUESTING, fillers, request_words
 from psm_es.text.numbers import as_number, is_measure
 from psm_es.text.tagger import load_tagger
 from psm_es.text.words import TOKEN, UNSPACED, is_ordinary, is_unspaced, key, label, tokens
@@ -18,7 +18,7 @@ _IN_A_CODE = rf"(?:[^\s,;<>≤≥(){UNSPACED}]|(?<=\d),(?=\d))"
 _SIGN = regex.compile(r"[<>≤≥]=?|\p{Sc}")
 _TYPED = regex.compile(
     rf"""(?V1)(?<!{_IN_A_CODE})(?={_IN_A_CODE}*\d){_IN_A_CODE}+(?<![.:!?]) | [<>≤≥]=?(?=\p{{Sc}}?\d)
-         | (?:{TOKEN.pattern.removeprefix("(?V1)").replace("#", "[#]")})(?:['’][st]\b)?\*?""",
+         | (?:{TOKEN.pattern.removeprefix("(?V1)").replace("#", "[#]")})(?:['’](?:[dmst]|ll|re|ve)\b)?\*?""",
     regex.VERBOSE,
 )
 """Something with a digit stays whole. Other text is divided at any punctuation."""
@@ -143,8 +143,16 @@ def function_words_in(found: Tokens, language: str) -> set[int]:
         for place, token in enumerate(found)
         if token.is_plain and (token.text in small or token.text.endswith("n't") or not token.words)
     }
+    places |= set(range(request_length(found, language)))
     places -= {len(found) - 1} if found and found[-1].text in LEADING else set()
     return set() if len(places) == len(found) else places
+
+
+def request_length(found: Tokens, language: str) -> int:
+    """How many of the first tokens only ask for the rest: `can you find me`."""
+    stems = (token.text.partition("'")[0] if token.is_plain else "" for token in found)
+    first = list(takewhile(request_words(language).__contains__, stems))
+    return len(first) if 1 < len(first) < len(found) and not REQUESTING.isdisjoint(first) else 0
 
 
 def parts_of_speech(found: Tokens, language: str) -> list[str]:

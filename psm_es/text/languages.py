@@ -27,6 +27,12 @@ _ABOUT_THE_SEARCH = (
 )
 LEADING = frozenset(("show", "find", "showing", "like", "either"))
 """Words that say nothing if others follow them. At the end they name something: `dog show`."""
+_ASKING = (
+    "hi hello am can could would should will all anything something everything just also really maybe want wanted "
+    "need see look looking search searching get got give send let us know think remember try trying help interested"
+)
+REQUESTING = frozenset(("i", "we", "you", "me", "please", "want", "need", "find", "for", "anything"))
+"""With one of these, the first words of a query are a request, and not its subject: `looking for`, not `looking at`."""
 BOUNDS = {
     "lt": "<|under|below|less than|cheaper than|unter|weniger als|moins de|menos de|meno di|onder",
     "lte": "<=|≤|up to|at most|max|bis|jusqu'à|hasta|fino a|tot",
@@ -89,3 +95,9 @@ def fillers(language: str) -> frozenset[str]:
     """Words that name nothing in a picture."""
     shaping = negations(language) | disjunctions(language) | conjunctions(language) | LEADING
     return function_words(language) | function_words("en") | shaping | frozenset(_ABOUT_THE_SEARCH.split())
+
+
+@cache
+def request_words(language: str) -> frozenset[str]:
+    """What may stand before the subject of a request. An article or a negation already belongs to the subject."""
+    return (fillers(language) | frozenset(_ASKING.split())) - {"a", "an", "the"} - negations(language)

@@ -54,6 +54,8 @@ class Candidate:
     """The logarithm of that share."""
     is_plain_word: bool = False
     """It was not typed as a name, so the share counts for more."""
+    is_named: bool = False
+    """It is plainly a name, and so is as likely to be required beside a long description as beside a short one."""
     size: int | None = None
     """How many times its kind's prior counts, if not once for each token."""
 

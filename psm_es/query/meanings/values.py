@@ -55,7 +55,8 @@ def _whole(tokens: Tokens, start: int, end: int, key: str, context: Context) -> 
         if pairs:
             clause = any_of([has_value(fields[name], value) for name, value in pairs])
             read = " | ".join(str(Part(value, name)) for name, value in pairs)
-            yield Candidate(first, end, Kind.LABEL, clause=clause, fields=tuple(dict(pairs)), read=read)
+            names, is_named = tuple(dict(pairs)), _is_named(tokens, start, context)
+            yield Candidate(first, end, Kind.LABEL, clause=clause, fields=names, read=read, is_named=is_named)
 
 
 def _partial(tokens: Tokens, start: int, end: int, key: str, context: Context) -> Iterator[Candidate]:
@@ -72,8 +73,6 @@ def _partial(tokens: Tokens, start: int, end: int, key: str, context: Context) -
     # On its own, a word is more often a surname than a forename.
     first = [entry for entry in found if not words[1:] and entry[0].startswith(f"{key} ")]
     others = [entry for entry in found if entry not in first] if first else found
-    # A capital says nothing at the start of a sentence.
-    is_capital = span[0].typed[0].isupper() and (start > 0 or not any(token.typed[0].islower() for token in tokens))
     if lexicon.columns.get(key) in lexicon.tags or key in lexicon.values:
         first, others = [], others if span[0].typed[0].isupper() else []
     needs = _having([*first, *others], context)
@@ -83,8 +82,19 @@ def _partial(tokens: Tokens, start: int, end: int, key: str, context: Context) -
         if group:
             names = tuple(dict.fromkeys(name for _, name, _ in group if name))
             clause = _having(group, context)
-            support: Json = {"needs": needs, "among": among, "is_plain_word": not is_capital}
+            support: Json = {"needs": needs, "among": among, "is_plain_word": not _has_capital(tokens, start)}
+            support["is_named"] = _is_named(tokens, start, context)
             yield Candidate(start, end, Kind.NAME, clause=clause, fields=names, sure=sure, **support)
+
+
+def _has_capital(tokens: Tokens, place: int) -> bool:
+    """One at the start of a sentence says nothing."""
+    return tokens[place].typed[0].isupper() and (place > 0 or not any(token.typed[0].islower() for token in tokens))
+
+
+def _is_named(tokens: Tokens, place: int, context: Context) -> bool:
+    token = tokens[place]
+    return _has_capital(tokens, place) or not (token.has_digit or token.is_ordinary(context.language))
 
 
 def _having(entries: Sequence[Named], context: Context) -> Json:

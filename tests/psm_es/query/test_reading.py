@@ -387,10 +387,39 @@ def test_known_words_that_no_picture_has_together_are_also_a_description():
         assert [each.look for each in requirements(borne_out_or_short)] == [None]
 
 
-def test_a_tag_that_a_description_names_counts_for_more_than_its_other_words():
-    [wanted] = requirements("we would dearly love a dog on grass as our mascot")
-    weights = {LABELS[column]: weight for column, weight in wanted.look.words.items()}
-    assert not wanted.terms and weights["dog"] > 2 * weights["grass"] > 0
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("a small dog leaps high over some wet grass", {"dog", "grass"}), ("a small Hund leaps very high", {"dog"})],
+)
+def test_a_description_counts_the_models_words_in_it_or_else_the_nearest(text, words):
+    [wanted] = requirements(text)
+    counted = {LABELS[column] for column, weight in wanted.look.words.items() if weight > 0.01}
+    assert (wanted.terms, counted, wanted.look.surest) == ([], words, 0.5)
+
+
+@pytest.mark.parametrize(
+    "frame", ["I'm looking for {}", "can you find me {}", "do you have any {}?", "we’d like to see all {} please"]
+)
+@pytest.mark.parametrize(
+    "subject", ["red shirts", "lighthouse", "pictures by Turner", "dog or boats", "cars not red", "from the 1930s"]
+)
+def test_a_request_is_read_as_its_subject(frame, subject):
+    def understood(text):
+        found = query_of(text).alternatives
+        return [(" ".join(shown(each)).replace("?", "").replace(" please", ""), each.filters) for each in found]
+
+    assert understood(frame.format(subject)) == understood(subject)
+
+
+@pytest.mark.parametrize("text", ["looking at a lighthouse", "can opener", "something to sail in", "I want"])
+def test_first_words_that_do_not_ask_are_part_of_the_subject(text):
+    assert query_of(text).alternatives[0].wanted.description == text
+
+
+def test_a_name_is_required_beside_a_description_of_any_length():
+    for name in ("Constable", "Franco Leone"):
+        [wanted] = requirements(f"a tall lighthouse shines over rough dark waves late one stormy evening, {name}")
+        assert [term.text for term in wanted.terms] == [name.lower()]
 
 
 def test_a_known_words_reading_is_kept_until_the_fields_change():
