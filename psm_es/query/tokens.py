@@ -48,7 +48,7 @@ class Token:
     def words(self) -> list[str]:
         return tokens(self.typed)
 
-    @property
+    @cached_property
     def is_plain(self) -> bool:
         """Whether it may be read as something other than what it says."""
         return not (self.quoted or self.operator or self.is_prefix) and self.weight == 1
@@ -104,7 +104,7 @@ def _is_size(number: Token, unit: Token) -> bool:
 
 def text_of(span: Tokens) -> str:
     """As it was typed."""
-    return "".join(token.typed + token.after for token in span[:-1]) + "".join(token.typed for token in span[-1:])
+    return "".join([token.typed + token.after for token in span[:-1]]) + span[-1].typed if span else ""
 
 
 def key_of(span: Tokens, language: str) -> str:

@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,14 +13,16 @@ from hypothesis import strategies as st
 from psm_es import PsmError
 from psm_es.query.compile import compile_plan
 from psm_es.query.cutoff import make_plan
+from psm_es.query.examples import EncodedExample
 from psm_es.query.meanings.amounts import price_fields
 from psm_es.query.meanings.spelling import nearest
 from psm_es.query.reader import read
 from psm_es.query.syntax import Part, parse
 from psm_es.query.text_match import text_match
+from psm_es.query.vectors import vector_query
 from psm_es.text.matching import search_keys, sequence
 from psm_es.text.spoken_dates import said_periods
-from stand_in import FIELDS, LABELS, TAGS, encoded, new_context
+from stand_in import FIELDS, LABELS, TAGS, Encoder, encoded, new_context
 
 pytestmark = pytest.mark.quick
 
@@ -420,6 +423,14 @@ def test_a_name_is_required_beside_a_description_of_any_length():
     for name in ("Constable", "Franco Leone"):
         [wanted] = requirements(f"a tall lighthouse shines over rough dark waves late one stormy evening, {name}")
         assert [term.text for term in wanted.terms] == [name.lower()]
+
+
+def test_an_examples_tag_counts_as_far_as_its_pictures_look_like_the_example():
+    context, tags = new_context(), ["dog", "hall"]
+    example = EncodedExample(Encoder().vector("red dog"), np.isin(LABELS, tags).astype("f"), np.ones(1))
+    asked = vector_query("", [], [], [(Part("a", "like"), example)], [], context)
+    dog, hall = (asked.words[LABELS.index(tag)] for tag in tags)
+    assert (dog, hall) == pytest.approx((context.weights.tags, 0), abs=0.01)
 
 
 def test_a_known_words_reading_is_kept_until_the_fields_change():
