@@ -15,6 +15,7 @@ from psm_es.query.context import Context
 from psm_es.query.cutoff import ALLOWANCE, Branch, Plan, Reach
 from psm_es.query.parts import Part
 from psm_es.query.rankings import Ranking, Rankings
+from psm_es.query.reader import MAX_WORDS
 from psm_es.query.tokens import key_of, text_of
 from psm_es.text.matching import sequence, title_key
 
@@ -116,12 +117,14 @@ def _within(branch: Branch, readings: list[Ranking], limits: list[Json], best: f
 
 
 def _firsts(branch: Branch, copies: list[Json], plan: Plan, points: float, context: Context) -> list[Ranking]:
+    """Of several titles, the longest comes first: all of `Coast or River Scenes`, and then either side."""
     typed = branch.alternative.typed
     if copies:
         kind, name, clause = "example", plan.examples[0][0].value, any_of(copies)
     elif typed and not plan.examples and not any(token.is_prefix for token in typed):
         kind, name = "title", text_of(typed)
         clause = {"term": {fields.FOUND: title_key(sequence(name, context.language))}}
+        points += TITLE_POINTS * len(typed) / MAX_WORDS
     else:
         return []
     return [Ranking(query := constant(clause, points), [Part(kind, name, query, points)], 0, points)]

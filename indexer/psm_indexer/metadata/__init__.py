@@ -52,8 +52,8 @@ def with_metadata(
     headlines = distinct([headline for source in facts for headline in source.headlines])
     captions = distinct([caption for source in facts for caption in source.captions])
 
-    noise = [text for text in distinct(titles + headlines + record.captions + captions) if is_boilerplate(text)]
-    noise += comments
+    texts = distinct(titles + headlines + record.captions + captions)
+    noise = [*(text for text in texts if is_boilerplate(text, text == tidy(record.title))), *comments]
     notes += [Note("boilerplate", record.location, f"left out {text!r}") for text in noise]
     title = next((text for text in [record.title, *titles, *headlines] if text and tidy(text) not in noise), "")
     given = {tidy(text) for text in [title, *record.captions]}

@@ -12,7 +12,7 @@ _BOILERPLATE = re.compile(
         (\ pictures)? | samsung\ (csc|camera\ pictures) | <[^<>]*(samsung|digimax|kenox)[^<>]*>
       | \w+\ (dsc|digital\ camera)\ picture | dcf\ ?\d\.\d+ | (ascii|unicode|user\ comments?) | screenshot
       | exif_jpeg_\w+ | lead\ technologies\ inc.* | (created|processed)\ with\ (the\ )?(gimp|vsco|snapseed).*
-      | dcim[\\/]\S+ | default | untitled([ _-]?\d+)? | no\ title | image | picture | photo
+      | dcim[\\/]\S+
       # File names as cameras and phones make them.
       | _?(img|dsc[fn]?|mg|imgp|imag|pict|cimg|sam|dji|gopr|pxl|mvimg|pano|image|photo|scan)[ _-]?e?\d{3,}[\d_-]*
         (wa\d+)?(\ ?\(\d+\)|[ _-](edit|edited|copy|hdr))*
@@ -21,6 +21,7 @@ _BOILERPLATE = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_PLACEHOLDER = re.compile(r"(default|untitled([ _-]?\d+)?|no title|image|picture|photo)(\.\w{3,4})?", re.IGNORECASE)
 _LONGEST_BOILERPLATE = 120
 # Phones list their settings in the user comment: `filter: 0; hdrForward: 0; scene=12;`.
 _SETTINGS = re.compile(r"([\w -]{1,40} ?[:=] ?[^\s;]{0,40} ?; ?){3}")
@@ -32,9 +33,14 @@ _AFTER_COMMA = re.compile(r",([^,;|]*)")
 _QUOTED_LIST = re.compile(r"""\[\s*(['"].*)?\]""", re.DOTALL)
 
 
-def is_boilerplate(text: str) -> bool:
-    """Whether a whole title or caption is something that a camera or an editor wrote by itself."""
+def is_boilerplate(text: str, is_listed_title: bool = False) -> bool:
+    """Whether a whole title or caption is something that a camera or an editor wrote by itself.
+
+    In the owner's own list, `Untitled` is a title like any other.
+    """
     text = tidy(text)
+    if _PLACEHOLDER.fullmatch(text):
+        return not is_listed_title
     return bool(_SETTINGS.match(text) or (len(text) <= _LONGEST_BOILERPLATE and _BOILERPLATE.fullmatch(text)))
 
 

@@ -143,6 +143,13 @@ def test_boilerplate_is_dropped_and_reported():
     ]
 
 
+@pytest.mark.parametrize("title", ["Untitled", "Untitled 3", "No Title", "Picture"])
+def test_a_catalogues_title_stays_where_an_editors_placeholder_goes(title):
+    listed, _ = with_metadata(Record("a", title=title), photo())
+    inside, _ = read(photo(exif=exif(XPTitle=title)))
+    assert (listed.title, inside.title) == (title, "")
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -33,6 +33,8 @@ TITLES = [
     "Harbour at dusk with three fishing boats",
     "Harbour study",
     "Truth or Dare",
+    "Dare",
+    "Untitled",
     "Dots without red",
     "Study 1960-65",
     "Green",
