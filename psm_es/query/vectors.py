@@ -78,7 +78,8 @@ def vector_query(
         gain = part.weight * (-weights.negated if part.negated else 1) / reach
         summands += [(gain, example.vector), (-gain * centring, average)]
         if is_calibrated and not part.negated:
-            for column, share in _example_words(example, landmarks.showing(required), named, context).items():
+            unlike = [other for each, other in examples if each.negated]
+            for column, share in _example_words(example, unlike, landmarks.showing(required), named, context).items():
                 words[column] += part.weight * share * (weights.tags if lexicon.tags else weights.expansion)
     # People describe one picture in different words, so the owner's own say no more than a confident guess.
     surest = 1.0 if examples else CONFIDENT
@@ -121,10 +122,12 @@ def best_few(points: Floats, share: float = 1.0) -> float:
     return float(np.sort(points)[-count:].mean()) if len(points) else 0.0
 
 
-def _example_words(example: EncodedExample, asked: Mask, named: set[int], context: Context) -> dict[int, float]:
+def _example_words(
+    example: EncodedExample, unlike: Sequence[EncodedExample], asked: Mask, named: set[int], context: Context
+) -> dict[int, float]:
     """An example's words, by the square of their TF-IDF times how much like it the other pictures with the word look.
 
-    One gives way as far as the `asked` images seldom have it.
+    One gives way as far as the `asked` images seldom have it, and as far as a picture that is `unlike` has it too.
     """
     lexicon, landmarks = context.lexicon, context.landmarks
     # Where the owner has tags, they say what a picture is of. Running text adds brands and the like.
@@ -132,12 +135,13 @@ def _example_words(example: EncodedExample, asked: Mask, named: set[int], contex
     cosines = landmarks.products(example.vector)
     nearness = cosines - landmarks.products(lexicon.image_centre)
     nearness = (nearness - nearness.sum() / max(len(nearness), 1)) * (cosines < SAME_PICTURE)
+    beliefs = example.beliefs * np.prod([1 - context.weights.negated * each.beliefs for each in unlike], axis=0)
     telling, shares = 0.0, {}
-    for column in columns[np.argsort(-example.beliefs[columns])[:MOST_WORDS]].tolist():
-        if column not in named and example.beliefs[column] > LEAST_PROBABILITY:
+    for column in columns[np.argsort(-beliefs[columns])[:MOST_WORDS]].tolist():
+        if column not in named and beliefs[column] > LEAST_PROBABILITY:
             has = landmarks.showing([[column]])
             idf = np.log((len(has) + 1) / (np.count_nonzero(has) + 1))
-            value, others = float(example.beliefs[column] * idf * min(lift(has, asked), 1)), nearness[has & asked]
+            value, others = float(beliefs[column] * idf * min(lift(has, asked), 1)), nearness[has & asked]
             shares[column] = (value * max(float(others.sum()) / (len(others) + 1), 1e-6)) ** 2
             telling += value**2
     # Words that together could not single out a picture count for less.
