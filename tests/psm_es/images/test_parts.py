@@ -47,7 +47,8 @@ def test_each_scene_gives_a_frame_that_can_be_had_again_by_its_time(tmp_path, na
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_a_large_video_loses_no_scene_to_the_frames_that_are_skipped(tmp_path, monkeypatch, codec, keyframe_gap):
     monkeypatch.setattr(video, "FEW_PIXELS", 0)
-    options = {"g": keyframe_gap, "sc_threshold": "0", "x265-params": "scenecut=0:log-level=none"}
+    no_cuts = {"libx264": {"sc_threshold": "0"}, "libx265": {"x265-params": "scenecut=0:log-level=none"}}
+    options = {"g": keyframe_gap, **no_cuts[codec]}
     with write_video(tmp_path / "a.mp4", SCENES * 2, codec=codec, options=options).open("rb") as file:
         assert colours(video.read(file, (), 64).parts) == list(COLOURS) * 2
 
