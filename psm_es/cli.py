@@ -1,6 +1,7 @@
 """`psm-es`: assembles each package's commands, importing one only when it is run."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -91,6 +92,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _terminate)
     # Idle BLAS threads spin, and take the cores from the encoder and from an engine on the same machine.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # At its default, the collector takes a tenth of the time in which documents are read.
+    gc.set_threshold(10_000)
     # The clients log each failed request with its address. Our own errors say what matters.
     for name in ("opensearch", "elastic_transport", "elasticsearch", "urllib3"):
         logging.getLogger(name).setLevel(logging.CRITICAL)

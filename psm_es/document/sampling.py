@@ -8,6 +8,7 @@ from psm_es.document import fields
 from psm_es.document.predicted import AT_ONCE, assess, real_codes
 from psm_es.document.schema import Document, draw_of
 from psm_es.engine.client import Engine
+from psm_es.engine.paging import read_ahead
 from psm_es.model.numerics import blocks
 from psm_es.store.generation import Generation
 from psm_es.store.landmarks import LEAST_PROBABILITY, Landmarks
@@ -22,7 +23,7 @@ def draw_landmarks(engine: Engine, index: str, generation: Generation) -> Landma
     """
     share = LANDMARKS / max(engine.count(index, fields.PICTURED), 1)
     query = {"bool": {"filter": [fields.PICTURED, {"range": {fields.DRAW: {"lt": share}}}]}}
-    hits = (hit for hits in engine.scan(index, {"query": query, "_source": fields.GIVEN}) for hit in hits)
+    hits = (hit for hits in read_ahead(engine.scan(index, {"query": query, "_source": fields.GIVEN})) for hit in hits)
     documents = [found for found in map(Document.of, hits) if found and len(real_codes(found, generation))]
     documents.sort(key=lambda document: (draw_of(document.id), document.id))
     room = max(LANDMARKS // max(len(documents), 1), 1)

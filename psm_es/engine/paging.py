@@ -5,6 +5,7 @@ OpenSearch 3.5, closing one also closes the vectors of an index with derived sou
 """
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 from psm_es.engine.dialect import Json
@@ -22,6 +23,15 @@ def pages(search: Callable[[Json], Json], body: Json, size: int) -> Iterator[lis
         _in_order(search, body, {"filter": [query, is_ours]}, DRAW, size),
         _in_order(search, body, {"filter": [query], "must_not": is_ours}, SEQUENCE, size),
     )
+
+
+def read_ahead(found: Iterator[list[Json]]) -> Iterator[list[Json]]:
+    """The engine fetches each page while the one before is used. Not for a reader whose own writes must show."""
+    with ThreadPoolExecutor(1) as fetcher:
+        coming = fetcher.submit(lambda: next(found, None))
+        while page := coming.result():
+            coming = fetcher.submit(lambda: next(found, None))
+            yield page
 
 
 def _in_order(search: Callable[[Json], Json], body: Json, among: Json, key: str, size: int) -> Iterator[list[Json]]:

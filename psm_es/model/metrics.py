@@ -17,15 +17,15 @@ def ranked(scores: Floats, truth: Mask) -> Mask:
 
 
 def average_precisions(scores: Floats, truth: Mask) -> Floats:
-    """(words,), for words that some image has."""
-    hits = ranked(scores, truth)
-    precisions = hits.cumsum(axis=0) / np.arange(1, len(hits) + 1)[:, None]
-    return np.asarray((precisions * hits).sum(axis=0) / np.maximum(hits.sum(axis=0), 1))
+    """(words,), with 0 for those that no image has."""
+    present = np.flatnonzero(truth.any(axis=0))
+    places, words = np.nonzero(hits := ranked(scores[:, present], truth[:, present]))
+    sums = np.bincount(present[words], hits.cumsum(axis=0)[places, words] / (places + 1), truth.shape[1])
+    return np.asarray(sums / np.maximum(truth.sum(axis=0), 1))
 
 
 def mean_average_precision(scores: Floats, truth: Mask) -> float:
-    present = truth.any(axis=0)
-    return float(average_precisions(scores[:, present], truth[:, present]).mean()) if present.any() else 0.0
+    return float(average_precisions(scores, truth).sum() / max(truth.any(axis=0).sum(), 1))
 
 
 def word_skill(groups: Iterable[tuple[Floats, Mask]]) -> Floats:

@@ -42,7 +42,7 @@ class Ridge:
         """(rows, M) what each would get if it had not been fitted."""
         coordinates, outside = self.coordinates[self.places[rows]], ~self.fitted[rows]
         coordinates[outside] = self.features(rows[outside]) @ self.basis
-        own = np.repeat(self.leverages[rows, None], len(self.means), axis=1)
+        own = np.repeat(self.leverages[rows, None], len(self.means) if self._judged else 1, axis=1)
         for word, leverages in self._judged.items():
             own[:, word] = leverages[rows]
         labels = self.labels[rows].toarray() - self.means

@@ -11,6 +11,7 @@ from psm_es.document.shown import current_tags
 from psm_es.encoders import Space
 from psm_es.engine.client import Engine
 from psm_es.engine.dialect import Json
+from psm_es.engine.paging import read_ahead
 from psm_es.model.estimator import Record
 from psm_es.store.pointer import Pointer
 from psm_es.text.extraction import MAX_TEXT
@@ -127,7 +128,7 @@ def draw_sample(engine: Engine, pointer: Pointer, space: Space, progress: Progre
     drawn_documents: list[_Drawn] = []
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     written, found, broader = Counter[str](), Counter[str](), set[tuple[str, str]]()
-    for hits in engine.scan(index, {"query": query, "_source": target.source}):
+    for hits in read_ahead(engine.scan(index, {"query": query, "_source": target.source})):
         for document in filter(None, map(target.document, hits)):
             if suffix not in document.suffixes:
                 continue
