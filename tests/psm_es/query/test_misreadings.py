@@ -33,8 +33,6 @@ TITLES = [
     "Harbour at dusk with three fishing boats",
     "Harbour study",
     "Truth or Dare",
-    "Dare",
-    "Untitled",
     "Dots without red",
     "Study 1960-65",
     "Green",
@@ -43,6 +41,8 @@ TITLES = [
     "The gull of Refuge",
     "Carpet beater",
     "Basket beaver",
+    "Dare",
+    "Untitled",
 ]
 DATES = ["1845-01-01", "1934-05-01", "1975-07-02", "2019-02-28", "2019-03-15", "2019-04-01", "2023-07-14", "2023-07-15"]
 KEYWORDS = ("path", "tags", "brand", "artist", "sku", "people")
@@ -148,7 +148,7 @@ def test_a_spelling_is_mended_to_the_word_that_stands_with_the_rest(catalogue):
         ("Jacke", ["Lederjacke"]),
         ('"old man"', ["Old man by the sea"]),
         ('"man old"', []),
-        ("kestrel", ["Kestrel", ""]),
+        ("kestrel", ["Kestrel", "Dare"]),
         ("title:kestrel", ["Kestrel"]),
         ('title:"fishing boats"', ["Harbour at dusk with three fishing boats"]),
         ("title:leder*", ["Lederjacke"]),
