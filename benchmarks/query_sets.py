@@ -90,13 +90,14 @@ def _specialised(name, rows, caption_of):
     rows = [row for row in rows if row["split"] == "train"]
     random.Random(0).shuffle(rows)
     captions = {row["id"]: caption_of(row) for row in rows}
-    bare = [{"id": row["id"], "path": row["path"], "split": "test"} for row in rows[: len(rows) // 3]]
-    others = [{"id": r["id"], "path": r["path"], "split": "train", "captions": [captions[r["id"]]]} for r in rows]
+    pictures, third = [{"id": row["id"], "path": row["path"]} for row in rows], len(rows) // 3
+    bare = [row | {"split": "test"} for row in pictures[:third]]
+    captioned = [row | {"split": "train", "captions": [captions[row["id"]]]} for row in pictures[third:]]
     queries = [
         judged("sentence", text, (row["id"] for row in bare if captions[row["id"]] == text)) | {"split": "test"}
         for text in list(captions.values())[:SPECIALISED_QUERIES]
     ]
-    return QuerySet(name, [*bare, *others[len(bare) :]], queries)
+    return QuerySet(name, [*bare, *captioned], queries)
 
 
 def _listed(terms):

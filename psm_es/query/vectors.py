@@ -71,6 +71,7 @@ def vector_query(
             for column, share in (typed or expansion(direction_of(encoded, context), context)).items():
                 words[column] += weights.text * weights.expansion * share * (column not in named)
     summands += [(-weights.text * weights.negated / 2, direction_of(context.encode(e), context)) for e in unwanted]
+    unlike = [example for part, example in examples if part.negated]
     for part, example in examples:
         # A negated example pushes against what sets it apart, not against being a picture at all.
         centring = 1 if part.negated else weights.centring
@@ -78,7 +79,6 @@ def vector_query(
         gain = part.weight * (-weights.negated if part.negated else 1) / reach
         summands += [(gain, example.vector), (-gain * centring, average)]
         if is_calibrated and not part.negated:
-            unlike = [other for each, other in examples if each.negated]
             for column, share in _example_words(example, unlike, landmarks.showing(required), named, context).items():
                 words[column] += part.weight * share * (weights.tags if lexicon.tags else weights.expansion)
     # People describe one picture in different words, so the owner's own say no more than a confident guess.

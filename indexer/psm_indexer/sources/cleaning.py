@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+_EXTENSION = r"(\.(jpe?g|png|heic|tiff?|dng|cr[23]|nef|arw))?"
 _BOILERPLATE = re.compile(
     r"""
     (sony\ dsc | (olympus|minolta|konica\ minolta|samsung|sanyo|kodak|pentax|casio)?\ ?digital\ (still\ )?camera
@@ -17,11 +18,11 @@ _BOILERPLATE = re.compile(
       | _?(img|dsc[fn]?|mg|imgp|imag|pict|cimg|sam|dji|gopr|pxl|mvimg|pano|image|photo|scan)[ _-]?e?\d{3,}[\d_-]*
         (wa\d+)?(\ ?\(\d+\)|[ _-](edit|edited|copy|hdr))*
       | p[\da-c]\d{6} | \d{8}[_-]\d{6,9} | screen\ ?shot[ _-]\d{4}[\d ._:-]*(at[\d .]+)?([ap]m)?
-    )(\.(jpe?g|png|heic|tiff?|dng|cr[23]|nef|arw))?
-    """,
+    )"""
+    + _EXTENSION,
     re.IGNORECASE | re.VERBOSE,
 )
-_PLACEHOLDER = re.compile(r"(default|untitled([ _-]?\d+)?|no title|image|picture|photo)(\.\w{3,4})?", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(default|untitled([ _-]?\d+)?|no title|image|picture|photo)" + _EXTENSION, re.IGNORECASE)
 _LONGEST_BOILERPLATE = 120
 # Phones list their settings in the user comment: `filter: 0; hdrForward: 0; scene=12;`.
 _SETTINGS = re.compile(r"([\w -]{1,40} ?[:=] ?[^\s;]{0,40} ?; ?){3}")

@@ -168,7 +168,9 @@ def test_what_cameras_write_is_boilerplate(text):
     assert is_boilerplate(text)
 
 
-@pytest.mark.parametrize("text", ["", "2019", "Sony DSC-RX100 on a table", "Photo 51", "Samsung", "A digital camera"])
+@pytest.mark.parametrize(
+    "text", ["", "2019", "Sony DSC-RX100 on a table", "Photo 51", "Samsung", "A digital camera", "photo.net"]
+)
 def test_what_people_write_is_not_boilerplate(text):
     assert not is_boilerplate(text)
 
